@@ -1,0 +1,155 @@
+// Package symbol reads function names as the Go runtime spells them.
+package symbol
+
+import (
+	"path"
+	"strings"
+)
+
+// Package returns the import path in a function's name, without any vendor
+// folder. The runtime escapes the dots in a path's last element.
+func Package(function string) string {
+	pkg, _ := Split(function)
+	return pkg
+}
+
+// Split returns a function's import path and the rest of its name.
+func Split(function string) (pkg, name string) {
+	end := len(function)
+	if i := strings.IndexAny(function, "(["); i >= 0 {
+		end = i
+	}
+	slash := strings.LastIndexByte(function[:end], '/') + 1
+	dot := strings.IndexByte(function[slash:], '.')
+	if dot < 0 {
+		return "", function
+	}
+	pkg, name = function[:slash+dot], function[slash+dot+1:]
+	if i := strings.LastIndex(pkg, "/vendor/"); i >= 0 {
+		pkg = pkg[i+len("/vendor/"):]
+	}
+	return strings.ReplaceAll(pkg, "%2e", "."), name
+}
+
+// Short returns a function's name with its package's last element only.
+func Short(function string) string {
+	pkg, name := Split(function)
+	if pkg == "" {
+		return function
+	}
+	return path.Base(Unversioned(pkg)) + "." + name
+}
+
+// Unversioned returns an import path without a final major version.
+func Unversioned(pkg string) string {
+	if dir, last := path.Split(pkg); dir != "" && isMajor(last) {
+		return path.Clean(dir)
+	}
+	return pkg
+}
+
+// File returns a path for a frame's file that says nothing about the machine
+// that built it: relative to module, or else under the import path.
+func File(function, file, module string) string {
+	pkg, base := Package(function), file[strings.LastIndexAny(file, `/\`)+1:]
+	pkg = strings.TrimSuffix(pkg, "_test")
+	switch {
+	case pkg == "" || pkg == "main" || pkg == module:
+		return base
+	case module != "" && within(pkg, module):
+		return pkg[len(module)+1:] + "/" + base
+	default:
+		return pkg + "/" + base
+	}
+}
+
+// InApp reports whether a function is the program's own. Without a module, any
+// function that could be a culprit is.
+func InApp(function, module string) bool {
+	if module == "" {
+		return Blamable(function)
+	}
+	pkg := Package(function)
+	return pkg == "main" || within(strings.TrimSuffix(pkg, "_test"), module)
+}
+
+// Blamable reports whether a function can be a culprit: it is in neither the
+// standard library nor a value library that panics when misused.
+func Blamable(function string) bool {
+	return !Standard(function) && !ValueLibrary(function)
+}
+
+// ValueLibrary reports whether a function is in go-cty or tftypes.
+func ValueLibrary(function string) bool {
+	pkg := Package(function)
+	return within(pkg, "github.com/zclconf/go-cty") || within(pkg, "github.com/hashicorp/go-cty") ||
+		within(pkg, "github.com/hashicorp/terraform-plugin-go/tftypes") ||
+		within(pkg, "github.com/hashicorp/terraform-plugin-go/tfprotov5/tftypes")
+}
+
+// Runtime reports whether a function is part of the Go runtime.
+func Runtime(function string) bool {
+	pkg := Package(function)
+	return pkg == "" || pkg == "runtime" || within(pkg, "internal/runtime") || within(pkg, "runtime/internal")
+}
+
+// Standard reports whether a function is in the standard library. A module
+// needs no dot in its name, so this goes by the library's top-level folders.
+func Standard(function string) bool {
+	pkg, name := Split(function)
+	root, _, nested := strings.Cut(pkg, "/")
+	switch root {
+	case "": // the runtime's "panic", and the compiler's "type:.eq"
+		return true
+	case "plugin": // a likely name for a user's module, too
+		return !nested && (strings.EqualFold(name, "open") || strings.HasSuffix(name, "ookup"))
+	case "archive", "compress", "container", "database", "debug", "go", "index", "internal", "text", "vendor":
+		return nested
+	case "crypto", "encoding", "hash", "html", "image", "io", "log", "math", "mime", "net", "os", "path",
+		"regexp", "runtime", "sync", "syscall", "testing", "time", "unicode":
+		return true
+	case "bufio", "bytes", "cmp", "context", "embed", "errors", "expvar", "flag", "fmt", "iter", "maps", "reflect",
+		"slices", "sort", "strconv", "strings", "structs", "type", "type:", "unique", "unsafe", "weak":
+		return !nested
+	}
+	return false
+}
+
+// Stable returns a function's name without what changes while a bug stays the
+// same: major versions, closure numbers, type arguments and pointer receivers.
+// Fingerprints hash it, so its results must never change.
+func Stable(function string) string {
+	pkg, name := Split(function)
+	var parts []string
+	for _, element := range strings.Split(pkg, "/") {
+		if ext := path.Ext(element); ext != "" && isMajor(ext[1:]) { // gopkg.in/yaml.v3
+			element = strings.TrimSuffix(element, ext)
+		}
+		if !isMajor(element) {
+			parts = append(parts, element)
+		}
+	}
+	if open, end := strings.IndexByte(name, '['), strings.LastIndexByte(name, ']'); open >= 0 && end > open {
+		name = name[:open] + name[end+1:]
+	}
+	stable := strings.Join(parts, "/")
+	for _, part := range strings.Split(name, ".") {
+		part, _, _ = strings.Cut(part, "-") // -fm, -range1
+		part = strings.Trim(part, "(*)")
+		switch bare := strings.TrimRight(part, "0123456789"); {
+		case part == "glob": // before Go 1.21, "init" for a closure in a variable
+			stable += ".init"
+		case bare != "" && bare != "func" && bare != "gowrap" && bare != "deferwrap":
+			stable += "." + part
+		}
+	}
+	return stable
+}
+
+func isMajor(element string) bool {
+	return len(element) > 1 && element[0] == 'v' && strings.Trim(element[1:], "0123456789") == ""
+}
+
+func within(pkg, root string) bool {
+	return strings.HasPrefix(pkg, root) && (len(pkg) == len(root) || pkg[len(root)] == '/')
+}

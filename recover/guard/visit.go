@@ -1,0 +1,50 @@
+package guard
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/recover/internal/core"
+)
+
+// Visit guards the callback of a graph walker. A panic or runtime.Goexit
+// becomes that vertex's error, so independent branches finish. Whether its
+// dependents still run is up to the walker.
+//
+// The crash has the scope "vertex": the result of the vertex's Name or String
+// method, or else the vertex itself, printed.
+func Visit[V any](g *Guard, visit func(context.Context, V) error) func(context.Context, V) error {
+	return VisitDiags(g, visit, func(_ V, crash *diag.Crash) error { return crash })
+}
+
+// VisitDiags is [Visit] for a callback that returns something other than an
+// error, such as diagnostics. fail makes that result from a crash.
+func VisitDiags[V, D any](g *Guard, visit func(context.Context, V) D, fail func(V, *diag.Crash) D) func(context.Context, V) D {
+	return func(ctx context.Context, v V) (result D) {
+		call := core.Call{
+			Site:   core.Caller(1),
+			Scopes: func() []slog.Attr { return []slog.Attr{slog.Any(triage.ScopeVertex, vertexName{v})} },
+		}
+		crash, _ := (*core.Guard)(g).Run(ctx, call, func(ctx context.Context) error {
+			result = visit(ctx, v)
+			return nil
+		})
+		if crash != nil {
+			return fail(v, crash)
+		}
+		return result
+	}
+}
+
+// vertexName puts off calling the vertex's methods until a crash, where a
+// second panic or a hang in them is contained.
+type vertexName struct{ vertex any }
+
+func (v vertexName) String() string {
+	if named, ok := v.vertex.(interface{ Name() string }); ok {
+		return named.Name()
+	}
+	return core.Sprint(v.vertex)
+}

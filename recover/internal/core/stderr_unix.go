@@ -1,0 +1,38 @@
+//go:build unix
+
+package core
+
+import (
+	"io"
+	"os"
+	"syscall"
+)
+
+// harmless writes past package os, which ends the process with SIGPIPE when
+// stderr's reader has gone.
+func harmless(f *os.File) io.Writer { return rawFile{f} }
+
+type rawFile struct{ *os.File }
+
+func (f rawFile) Write(p []byte) (n int, err error) {
+	conn, err := f.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var failure error
+	err = conn.Write(func(fd uintptr) (done bool) {
+		for n < len(p) && (failure == nil || failure == syscall.EINTR || failure == syscall.EAGAIN) { //nolint:errorlint // bare errnos
+			var wrote int
+			wrote, failure = syscall.Write(int(fd), p[n:])
+			n += max(wrote, 0)
+			if failure == syscall.EAGAIN { //nolint:errorlint // a bare errno
+				return false
+			}
+		}
+		return true
+	})
+	if err != nil {
+		return n, err
+	}
+	return n, failure
+}

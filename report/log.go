@@ -1,0 +1,62 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/triage"
+)
+
+// Hclog returns a reporter that writes one error line for the first, tenth,
+// hundredth… occurrence of each bug. It is the line that every guard writes.
+// A nil logger means hclog's default one.
+func Hclog(logger hclog.Logger) Reporter {
+	if logger == nil {
+		logger = hclog.Default()
+	}
+	return logWith(func(_ context.Context, message string, pairs ...any) { logger.Error(message, pairs...) })
+}
+
+// Slog is [Hclog] for log/slog. A nil logger means slog's default one.
+func Slog(logger *slog.Logger) Reporter {
+	return logWith(func(ctx context.Context, message string, pairs ...any) {
+		cmp.Or(logger, slog.Default()).ErrorContext(ctx, message, pairs...)
+	})
+}
+
+func logWith(log func(ctx context.Context, message string, pairs ...any)) Reporter {
+	return Func(func(ctx context.Context, c *diag.Crash) error {
+		if !triage.Milestone(c.Count) {
+			return nil
+		}
+		var pairs []any
+		add := func(key, value string) {
+			if value != "" {
+				pairs = append(pairs, key, value)
+			}
+		}
+		add("crash_id", c.ID)
+		add("cause", string(c.Cause))
+		add("kind", c.Kind)
+		add("error", c.Message)
+		add("culprit", c.Culprit)
+		add("fingerprint", c.Fingerprint)
+		add("program", c.Build.Name)
+		add("version", c.Build.Version)
+		add("report", c.Report)
+		for _, s := range c.Scopes {
+			add("scope."+s.Key, s.Value)
+		}
+		// The message is fixed: Terraform takes one that starts with "panic: " for a death.
+		message := "plugsafe recorded a crash"
+		if c.Recovered {
+			message = "plugsafe recovered from a crash"
+		}
+		log(ctx, message, append(pairs, "count", c.Count)...)
+		return nil
+	})
+}
