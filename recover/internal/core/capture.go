@@ -55,13 +55,19 @@ func (g *Guard) capture(ctx context.Context, own *frame, s *stack, value any) *d
 		n = own.innermost(s)
 	}
 	found := gather(n)
+	if ambient := g.ambient.Load(); ambient != nil && !found.informed {
+		found.attrs = append(found.addCall(&frame{Call: (*ambient)()}), found.attrs...)
+	}
 	c.Scopes = found.scopes()
 	if found.name != "" {
 		c.Build.Name = cmp.Or(g.config.Name, scrub.Line(found.name, maxScopeValue))
 		c.Build.Version = cmp.Or(g.config.Version, scrub.Line(found.version, maxScopeValue), c.Build.Version)
 	}
-	g.Scrub(c, found.secrets, !found.unsure)
+	g.Scrub(c, found.secrets, !found.unsure && (found.informed || !found.wary))
 	g.Publish(ctx, c)
+	for _, crashed := range found.listeners {
+		crashed(c)
+	}
 	return c
 }
 
@@ -83,7 +89,10 @@ type findings struct {
 	attrs         []slog.Attr // outermost first
 	secrets       []string
 	unsure        bool // secrets is incomplete
+	wary          bool
+	informed      bool // an adapter was asked for secrets
 	name, version string
+	listeners     []func(*diag.Crash)
 }
 
 func gather(n *node) (found findings) {
@@ -91,6 +100,7 @@ func gather(n *node) (found findings) {
 	for ; n != nil; n = n.parent {
 		groups = append(groups, n.attrs)
 		found.secrets = append(found.secrets, n.secrets...)
+		found.wary = found.wary || n.wary
 		if f := n.call; f != nil && n == &f.node {
 			groups = append(groups, found.addCall(f))
 		}
@@ -115,6 +125,9 @@ func (found *findings) addCall(f *frame) (attrs []slog.Attr) {
 		_ = recover()
 		found.unsure = found.unsure || !sure
 	}()
+	if f.Crashed != nil {
+		found.listeners = append(found.listeners, f.Crashed)
+	}
 	if f.RPC != "" {
 		attrs = append(attrs, slog.String(triage.ScopeRPC, f.RPC))
 	}
@@ -131,6 +144,7 @@ func (found *findings) addCall(f *frame) (attrs []slog.Attr) {
 		sure = true
 		return attrs
 	}
+	found.informed = true
 	secrets, ok := f.Secrets()
 	found.secrets, sure = append(found.secrets, secrets...), ok
 	return attrs

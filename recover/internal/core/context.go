@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+
+	"github.com/plugsafe/plugsafe/diag"
 )
 
 type nodeKey struct{}
@@ -17,6 +19,8 @@ type node struct {
 	call    *frame // the nearest guarded call, or nil
 	attrs   []slog.Attr
 	secrets []string
+	// wary: outside an adapter's call there are secrets that we cannot know.
+	wary bool
 }
 
 func (n *node) Value(key any) any {
@@ -58,6 +62,8 @@ type Call struct {
 	Secrets func() (secrets []string, ok bool)
 	// Identity returns a name and a version to use unless the options gave them.
 	Identity func() (name, version string)
+	// Crashed is told of each crash below the call, once it is reported.
+	Crashed func(*diag.Crash)
 	// Site is the program counter of whoever started the call's goroutine.
 	Site uintptr
 }
@@ -128,6 +134,18 @@ func WithSecrets(ctx context.Context, secrets []string) context.Context {
 	return &n
 }
 
+// Wary returns a context whose crashes have their free text withheld, unless
+// an adapter's call is there to say what is secret.
+func Wary(ctx context.Context) context.Context {
+	n := childOf(ctx)
+	n.wary = true
+	return &n
+}
+
+// SetAmbient names the call to use for a crash whose context has none that
+// knows its secrets. ambient runs on the goroutine that crashed.
+func (g *Guard) SetAmbient(ambient func() Call) { g.ambient.Store(&ambient) }
+
 func (f *frame) outer() *frame {
 	if f.parent == nil {
 		return nil
@@ -156,7 +174,7 @@ func From(ctx context.Context) *Guard {
 	return nil
 }
 
-// Caller returns the program counter of a caller: 1 is that of Caller's caller.
+// Caller returns a program counter, with skip as for runtime.Caller.
 func Caller(skip int) uintptr {
 	var pc [1]uintptr
 	runtime.Callers(skip+2, pc[:])

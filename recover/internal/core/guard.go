@@ -42,6 +42,7 @@ type Guard struct {
 	nilPanics bool
 	// watcher is the monitor, if one was started.
 	watcher atomic.Pointer[Watcher]
+	ambient atomic.Pointer[func() Call]
 
 	once   sync.Once
 	loaded loaded

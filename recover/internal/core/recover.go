@@ -94,10 +94,15 @@ func (g *Guard) or(ctx context.Context) *Guard {
 	if g != nil {
 		return g
 	}
-	if g = From(ctx); g != nil {
-		return g
+	return From(ctx).OrDefault()
+}
+
+// OrDefault returns g, or a guard with the zero options if g is nil.
+func (g *Guard) OrDefault() *Guard {
+	if g == nil {
+		return New(Config{})
 	}
-	return New(Config{})
+	return g
 }
 
 // caught runs in a deferred call, on top of the stack that failed. own is the

@@ -24,9 +24,7 @@ func (g *Guard) watching() Watcher {
 // Serve runs a plugin's serving loop, then flushes for under a second. serve
 // gets g, or a guard with the zero options if g is nil.
 func (g *Guard) Serve(serve func(*Guard)) {
-	if g == nil {
-		g = New(Config{})
-	}
+	g = g.OrDefault()
 	serve(g)
 	if w := g.watching(); w != nil {
 		w.Served()

@@ -1,0 +1,134 @@
+package grpcguard
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"strconv"
+	"strings"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/scrub"
+	"github.com/plugsafe/plugsafe/internal/triage"
+)
+
+const (
+	// domain marks an ErrorInfo as ours.
+	domain = "plugsafe"
+	// maxTrailers leaves room under the 8 KiB at which clients and proxies drop
+	// a response's trailers, and the status with them.
+	maxTrailers = 7500
+)
+
+// toStatus turns an error that holds a crash into a status, and leaves others.
+func toStatus(err error) error {
+	if err == nil {
+		return nil
+	}
+	var crash *diag.Crash
+	if _, own := err.(interface{ GRPCStatus() *status.Status }); own || !errors.As(err, &crash) || crash == nil {
+		return err
+	}
+	c, message := triage.Copy(crash), err.Error()
+	// Give up the outer frames first, then shorten the text.
+	for textLimit := 1024; textLimit >= 16; {
+		st, size := encode(c, scrub.Text(message, textLimit))
+		if size <= maxTrailers {
+			return st.Err()
+		}
+		if keep := len(c.Frames) * 3 / 4; keep >= 6 {
+			c.FramesOmitted += len(c.Frames) - keep
+			c.Frames = c.Frames[:keep]
+			continue
+		}
+		textLimit /= 2
+		shorten(c, textLimit)
+	}
+	return status.Error(codes.Internal, scrub.Text(message, maxTrailers/3))
+}
+
+func shorten(c *diag.Crash, limit int) {
+	c.Message = scrub.Cut(c.Message, 2*limit)
+	for i := range c.Scopes {
+		c.Scopes[i].Value = scrub.Cut(c.Scopes[i].Value, limit/4)
+	}
+	for i := range c.Evidence {
+		c.Evidence[i] = scrub.Cut(c.Evidence[i], limit/2)
+	}
+	if limit <= 64 {
+		keep := min(len(c.Frames), 1)
+		c.FramesOmitted += len(c.Frames) - keep
+		c.Frames, c.Scopes = c.Frames[:keep], c.Scopes[max(0, len(c.Scopes)-4):]
+		c.Known, c.Evidence, c.Notes = nil, nil, nil
+	}
+}
+
+// encode returns a crash's status, and its size in the trailers. The frames go
+// where any gRPC tool shows them, and the rest goes beside them as JSON.
+func encode(c *diag.Crash, message string) (*status.Status, int) {
+	debug := &errdetails.DebugInfo{}
+	for _, f := range c.Frames {
+		debug.StackEntries = append(debug.StackEntries, scrub.Clean(f.Function+"\n\t"+f.File+":"+strconv.Itoa(f.Line)))
+	}
+	rest := *c
+	rest.Frames = nil
+	data, _ := json.Marshal(rest) // strings, numbers and a time always marshal
+	debug.Detail = string(data)
+
+	st := status.New(codes.Internal, message)
+	info := &errdetails.ErrorInfo{
+		Reason: strings.ToUpper(strings.ReplaceAll(string(c.Cause), "-", "_")), Domain: domain,
+		Metadata: map[string]string{"id": c.ID, "fingerprint": c.Fingerprint},
+	}
+	if detailed, err := st.WithDetails(info, debug); err == nil {
+		st = detailed
+	}
+	// The message travels twice: percent-encoded, and in the details' base64.
+	size := len(message) + base64.RawStdEncoding.EncodedLen(proto.Size(st.Proto()))
+	for _, b := range []byte(message) {
+		if b < ' ' || b > '~' || b == '%' {
+			size += 2
+		}
+	}
+	return st, size
+}
+
+// FromError returns the crash behind a call's error: one that a guarded server
+// sent, or one that err wraps. A deep stack loses its outer frames on the way;
+// the server's report has them.
+func FromError(err error) (*diag.Crash, bool) {
+	var crash *diag.Crash
+	if errors.As(err, &crash) {
+		return crash, crash != nil
+	}
+	st, _ := status.FromError(err)
+	var ours bool
+	var debug *errdetails.DebugInfo
+	for _, detail := range st.Details() {
+		switch d := detail.(type) {
+		case *errdetails.ErrorInfo:
+			ours = ours || d.GetDomain() == domain
+		case *errdetails.DebugInfo:
+			debug = d
+		}
+	}
+	if !ours || json.Unmarshal([]byte(debug.GetDetail()), &crash) != nil || crash == nil {
+		return nil, false
+	}
+	crash.Frames = []diag.Frame{}
+	for _, entry := range debug.GetStackEntries() {
+		function, place, _ := strings.Cut(entry, "\n\t")
+		f := diag.Frame{Function: function, File: place}
+		if colon := strings.LastIndexByte(place, ':'); colon >= 0 {
+			f.File = place[:colon]
+			f.Line, _ = strconv.Atoi(place[colon+1:])
+		}
+		crash.Frames = append(crash.Frames, f)
+	}
+	return crash, true
+}

@@ -1,0 +1,84 @@
+package tfguard
+
+import (
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/plugsafe/plugsafe/internal/scrub"
+)
+
+// maxStatus keeps a gRPC status under 8 KiB even if every byte is escaped.
+const maxStatus = 2600
+
+// answer builds the safe response to a failed call: an error and nothing else.
+// Given no new state, hosts keep the prior one whole. A gRPC error would make
+// them wipe its private data and identity, and a warning would drop it.
+//
+// given is the handler's own response, if it recovered from the crash and made
+// one. Its state is kept only for a create, which hosts then save as tainted.
+func (f *failure) answer(fullMethod string, given proto.Message) (proto.Message, error) {
+	_, response := newMessages(fullMethod)
+	var theirs []protoreflect.Message
+	if given != nil {
+		theirs = f.sift(diagnosticsOf(given.ProtoReflect()))
+		if f.saved = f.call.operation() == creating && !isNull(child(given.ProtoReflect(), "new_state")); f.saved {
+			response = given
+		}
+	}
+	summary, detail := f.words()
+	if response == nil || f.call.operation().needsStatus || !fill(response.ProtoReflect(), summary, detail, theirs) {
+		return nil, status.Error(codes.Internal, scrub.Cut(summary+"\n\n"+detail, maxStatus))
+	}
+	return response, nil
+}
+
+// sift returns the provider's diagnostics without those that repeat the crash.
+// What it wrapped around the crash, which often names the object, is kept.
+func (f *failure) sift(diagnostics []protoreflect.Message) (others []protoreflect.Message) {
+	for _, d := range diagnostics {
+		summary := get[string](d, "summary")
+		before, _, wraps := strings.Cut(summary+": "+get[string](d, "detail"), f.crash.Error())
+		switch {
+		case wraps:
+			f.context = strings.Trim(before, ": \n")
+		case summary != f.crash.Summary():
+			others = append(others, d)
+		}
+	}
+	return others
+}
+
+// fill puts an error wherever a response has room for one, and reports whether
+// it has.
+func fill(m protoreflect.Message, summary, detail string, others []protoreflect.Message) bool {
+	if f := diagnosticsField(m.Descriptor()); f != nil {
+		list := m.NewField(f).List()
+		d := list.AppendMutable().Message()
+		d.Set(field(d, "severity"), protoreflect.ValueOfEnum(severityError))
+		setString(d, "summary", summary)
+		setString(d, "detail", detail)
+		for _, other := range others {
+			list.Append(protoreflect.ValueOfMessage(other))
+		}
+		m.Set(f, protoreflect.ValueOfList(list))
+		return true
+	}
+	if f := field(m, "completed"); f != nil && f.Message() != nil { // an action's last event
+		return fill(m.Mutable(f).Message(), summary, detail, others)
+	}
+	if f := field(m, "error"); f != nil && f.Message() != nil { // a FunctionError
+		m = m.Mutable(f).Message()
+	}
+	for _, name := range []protoreflect.Name{"text", "Error"} {
+		if f := field(m, name); f != nil && f.Kind() == protoreflect.StringKind {
+			// Hosts put a full stop after this text, which would spoil a final link.
+			setString(m, name, summary+".\n\n"+detail+"\n\nThe call returned no result")
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,68 @@
+package tfguard
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"github.com/plugsafe/plugsafe/recover/internal/core"
+)
+
+// Diagnostics is the framework's *diag.Diagnostics.
+type Diagnostics interface {
+	AddError(summary, detail string)
+}
+
+// Recover turns a panic in a framework method into its error. An action's Invoke
+// needs it, since the framework runs that on a goroutine of its own:
+//
+//	defer tfguard.Recover(ctx, &resp.Diagnostics)
+//
+// Defer it directly: inside a closure it recovers nothing.
+func Recover(ctx context.Context, diags Diagnostics) {
+	if value := recover(); value != nil {
+		addCrash(ctx, diags, value)
+	}
+}
+
+// RecoverCreate is [Recover] for a resource's Create. If Create has put the
+// object's id into the response's state by the time it panics, the object is
+// saved as tainted, not lost:
+//
+//	defer tfguard.RecoverCreate(ctx, &resp.Diagnostics, &resp.State.Raw)
+//
+// Update and Delete need no helper: after a panic the state keeps what it held.
+func RecoverCreate(ctx context.Context, diags Diagnostics, state *tftypes.Value) {
+	value := recover()
+	if value == nil {
+		return
+	}
+	addCrash(ctx, diags, value)
+	if state == nil || state.Type() == nil {
+		return
+	}
+	// Hosts reject a state with unknown values. If the id is one of them, the
+	// state is only a copy of the plan, and no object is known to exist.
+	var attributes map[string]tftypes.Value
+	if state.IsKnown() && state.As(&attributes) == nil {
+		if id, ok := attributes["id"]; ok && !id.IsKnown() {
+			*state = tftypes.NewValue(state.Type(), nil)
+		}
+	}
+	known, err := tftypes.Transform(*state, func(_ *tftypes.AttributePath, v tftypes.Value) (tftypes.Value, error) {
+		if !v.IsKnown() {
+			return tftypes.NewValue(v.Type(), nil), nil
+		}
+		return v, nil
+	})
+	if err == nil {
+		*state = known
+	}
+}
+
+// addCrash adds a plain diagnostic, which Serve5 and Serve6 replace with one
+// that knows the operation.
+func addCrash(ctx context.Context, diags Diagnostics, value any) {
+	crash := core.From(ctx).Caught(core.Wary(ctx), value)
+	diags.AddError(crash.Summary(), crash.Detail())
+}

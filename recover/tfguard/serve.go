@@ -1,0 +1,173 @@
+// Package tfguard makes a panic in a Terraform or OpenTofu provider cost one
+// resource instead of the apply.
+//
+// [Serve5] and [Serve6] take the place of tf5server.Serve and tf6server.Serve,
+// for a provider on the framework, on SDKv2, on bare terraform-plugin-go, or
+// muxed:
+//
+//	g := guard.New(guard.Options{Name: "terraform-provider-acme", Version: version})
+//	err := tfguard.Serve6(g, address, providerserver.NewProtocol6(p))
+//
+// A panic in any RPC becomes that RPC's error, in the form that leaves the state
+// as it was, and without the request's sensitive values. A crash that another
+// guard recovers during an RPC fails that RPC too.
+//
+// Two things need a line more. To save an object whose Create panicked after it
+// was made, use [RecoverCreate] on the framework and [Resources] on SDKv2. To
+// cover the goroutines that the SDKs start, use [Recover], [Retry] and [Refresh].
+package tfguard
+
+import (
+	"context"
+	"log"
+	"reflect"
+	"slices"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/go-plugin"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov5/tf5server"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/plugsafe/plugsafe/recover/guard"
+	"github.com/plugsafe/plugsafe/recover/internal/core"
+	"github.com/plugsafe/plugsafe/recover/internal/repair"
+)
+
+// Upstream's Serve takes no interceptor, so we repeat these facts of the protocol.
+const (
+	cookieKey   = "TF_PLUGIN_MAGIC_COOKIE"
+	cookieValue = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2"
+	pluginKey   = "provider"
+	maxMessage  = 256 << 20
+)
+
+// Serve5 is tf5server.Serve, guarded. With WithDebug or WithManagedDebug it is
+// tf5server.Serve itself, unguarded, so that a debugger stops at a panic.
+func Serve5(g *guard.Guard, address string, factory func() tfprotov5.ProviderServer, opts ...tf5server.ServeOpt) error {
+	set, err := readOptions[tf5server.ServeConfig](opts,
+		tf5server.WithManagedDebug(), tf5server.WithDebug(context.Background(), make(chan *plugin.ReattachConfig), nil))
+	if err != nil {
+		return err
+	}
+	if set.debug {
+		return tf5server.Serve(address, factory, opts...)
+	}
+	serve(g, 5, address, set, func(s *server) plugin.Plugin {
+		return &tf5server.GRPCProviderPlugin{Name: address, Opts: opts, GRPCProvider: func() tfprotov5.ProviderServer {
+			p := build(s, factory)
+			s.schema.fetch = func() (proto.Message, error) { return ask(tf5server.New(address, p, opts...).GetSchema) }
+			return p
+		}}
+	})
+	return nil
+}
+
+// Serve6 is [Serve5] for protocol 6.
+func Serve6(g *guard.Guard, address string, factory func() tfprotov6.ProviderServer, opts ...tf6server.ServeOpt) error {
+	set, err := readOptions[tf6server.ServeConfig](opts,
+		tf6server.WithManagedDebug(), tf6server.WithDebug(context.Background(), make(chan *plugin.ReattachConfig), nil))
+	if err != nil {
+		return err
+	}
+	if set.debug {
+		return tf6server.Serve(address, factory, opts...)
+	}
+	serve(g, 6, address, set, func(s *server) plugin.Plugin {
+		return &tf6server.GRPCProviderPlugin{Name: address, Opts: opts, GRPCProvider: func() tfprotov6.ProviderServer {
+			p := build(s, factory)
+			s.schema.fetch = func() (proto.Message, error) { return ask(tf6server.New(address, p, opts...).GetProviderSchema) }
+			return p
+		}}
+	})
+	return nil
+}
+
+// RefuseChanges5 is an option for [Serve5]. After the first crash the provider
+// starts no create, update, destroy or action; those in flight finish. Use it
+// when a panic could leave shared state, such as a cache, half written.
+func RefuseChanges5() tf5server.ServeOpt { return refuseChanges[tf5server.ServeConfig]{} }
+
+// RefuseChanges6 is [RefuseChanges5] for [Serve6].
+func RefuseChanges6() tf6server.ServeOpt { return refuseChanges[tf6server.ServeConfig]{} }
+
+type refuseChanges[Config any] struct{}
+
+func (refuseChanges[Config]) ApplyServeOpt(*Config) error { return nil }
+
+// KeepLogLevels makes the host file a line such as log.Printf("[INFO] …") under
+// its level, as SDKv2's plugin.Serve does. Call it before [Serve5] in a
+// provider that used plugin.Serve.
+func KeepLogLevels() {
+	logger := hclog.New(&hclog.LoggerOptions{Level: hclog.Trace, JSONFormat: true})
+	log.SetOutput(logger.StandardWriter(&hclog.StandardLoggerOptions{InferLevels: true}))
+}
+
+// settings are the options that upstream's Serve, not its plugin, would act on.
+type settings struct {
+	debug, refuse bool
+	logger        hclog.Logger
+}
+
+// readOptions gets at a config whose fields are private. Each of the two debug
+// options fails when the other is set, which shows debug mode.
+func readOptions[Config any, Opt interface{ ApplyServeOpt(*Config) error }](opts []Opt, debugOpts ...Opt) (set settings, err error) {
+	var config Config
+	for _, opt := range opts {
+		if err := opt.ApplyServeOpt(&config); err != nil {
+			return set, err
+		}
+		_, refuse := any(opt).(refuseChanges[Config])
+		set.refuse = set.refuse || refuse
+	}
+	set.debug = slices.ContainsFunc(debugOpts, func(probe Opt) bool {
+		scratch := config
+		return probe.ApplyServeOpt(&scratch) != nil
+	})
+	if f := reflect.ValueOf(&config).Elem().FieldByName("logger"); f.IsValid() && f.Type() == reflect.TypeFor[hclog.Logger]() {
+		set.logger = *(*hclog.Logger)(f.Addr().UnsafePointer())
+	}
+	return set, nil
+}
+
+func serve(g *guard.Guard, protocol uint, address string, set settings, provider func(*server) plugin.Plugin) {
+	(*core.Guard)(g).Serve(func(g *core.Guard) {
+		s := newServer(g, address, set.refuse)
+		plugin.Serve(&plugin.ServeConfig{
+			HandshakeConfig: plugin.HandshakeConfig{ProtocolVersion: protocol, MagicCookieKey: cookieKey, MagicCookieValue: cookieValue},
+			Plugins:         plugin.PluginSet{pluginKey: provider(s)},
+			Logger:          set.logger,
+			GRPCServer:      s.grpcServer,
+		})
+	})
+}
+
+func (s *server) grpcServer(opts []grpc.ServerOption) *grpc.Server {
+	return grpc.NewServer(append(opts,
+		grpc.MaxRecvMsgSize(maxMessage), grpc.MaxSendMsgSize(maxMessage),
+		grpc.UnaryInterceptor(s.unary), grpc.StreamInterceptor(s.stream), repair.ServerOption(s.guard))...)
+}
+
+// build runs the provider's factory. If that panics there is no provider, and
+// every RPC is answered with the crash: a host shows more of that than of a
+// failed start.
+func build[Provider any](s *server, factory func() Provider) (p Provider) {
+	crash, _ := s.guard.Run(context.Background(), s.newCall(startUp, nil).forGuard(), func(context.Context) error {
+		p = factory()
+		return nil
+	})
+	if crash != nil {
+		s.markBroken(crash)
+	}
+	return p
+}
+
+// ask makes a call whose request's type is internal to terraform-plugin-go.
+func ask[Request any, Response proto.Message](method func(context.Context, *Request) (Response, error)) (proto.Message, error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	return method(ctx, new(Request))
+}
