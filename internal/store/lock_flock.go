@@ -22,6 +22,12 @@ func TryLock(path string) (unlock func(), err error) {
 		}
 		return nil, err
 	}
+	// The last holder may have removed the file since we opened it.
+	held, _ := f.Stat()
+	if named, err := os.Stat(path); err != nil || !os.SameFile(held, named) {
+		_ = f.Close()
+		return nil, ErrLocked
+	}
 	return func() {
 		// A child between fork and exec shares the descriptor, so closing is not enough.
 		_ = syscall.Flock(int(f.Fd()), syscall.LOCK_UN)

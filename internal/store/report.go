@@ -36,6 +36,8 @@ type Report struct {
 	LastSeen  time.Time `json:"last_seen"`
 	// Crash is the first occurrence.
 	Crash *diag.Crash `json:"crash"`
+	// Deliveries has one entry for each Sentry project, the latest changed last.
+	Deliveries []Delivery `json:"deliveries,omitempty"`
 }
 
 // key is the same in every process for one plugin, version and fingerprint.
@@ -52,6 +54,9 @@ func NewID(c *diag.Crash) string {
 	_, _ = rand.Read(random[:]) // zeros still make a valid id
 	return key(c) + hex.EncodeToString(random[:])
 }
+
+// ValidID reports whether id has the form of a report's id.
+func ValidID(id string) bool { return isHex(id, 32) }
 
 func isHex(s string, digits int) bool {
 	return len(s) == digits && strings.Trim(s, "0123456789abcdef") == ""
@@ -73,7 +78,7 @@ func Decode(data []byte) (*Report, error) {
 	if err := json.Unmarshal(data, &r); err != nil {
 		return nil, fmt.Errorf("damaged report: %w", err)
 	}
-	if r.Format < 1 || r.Crash == nil || !isHex(r.Crash.ID, 32) {
+	if r.Format < 1 || r.Crash == nil || !ValidID(r.Crash.ID) {
 		return nil, errors.New("damaged report: it lacks a format, a crash or an id")
 	}
 	r.Crash.Count = r.Count

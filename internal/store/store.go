@@ -23,6 +23,13 @@ const (
 	MaxBytes   = 8 << 20
 )
 
+// Every file of ours that is not a report starts with ownPrefix.
+const (
+	ownPrefix = ".plugsafe."
+	lockName  = ownPrefix + "lock"
+	tempName  = ownPrefix + "tmp"
+)
+
 // lockPatience bounds the wait for a process that is stopped with the lock.
 const lockPatience = 5 * time.Second
 
@@ -77,12 +84,7 @@ func (d Dir) Update(c *diag.Crash, change func(*Report)) (r *Report, err error) 
 			r.Crash.Report = ""
 		}
 		change(r)
-		r.Crash.Count = r.Count
-		data, err := json.MarshalIndent(r, "", "  ")
-		if err != nil {
-			return err
-		}
-		if err := d.WriteFile(filepath.Base(path), append(data, '\n')); err != nil {
+		if err := d.write(r); err != nil {
 			return err
 		}
 		if fresh {
@@ -93,12 +95,25 @@ func (d Dir) Update(c *diag.Crash, change func(*Report)) (r *Report, err error) 
 	return r, err
 }
 
+// write replaces a report's file. The caller holds the lock.
+func (d Dir) write(r *Report) error {
+	r.Crash.Count = r.Count
+	data, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	if len(data) >= maxFile { // Read would take it for damaged
+		return fmt.Errorf("a report of %d bytes is over the limit of %d", len(data), maxFile)
+	}
+	return d.WriteFile(key(r.Crash)+".json", append(data, '\n'))
+}
+
 // Locked runs f while no other process or goroutine writes to the folder.
 func (d Dir) Locked(f func() error) error {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return err
 	}
-	path := filepath.Join(string(d), ".plugsafe.lock")
+	path := filepath.Join(string(d), lockName)
 	deadline := time.Now().Add(lockPatience)
 	for pause := 200 * time.Microsecond; ; pause = min(2*pause, 10*time.Millisecond) {
 		unlock, err := TryLock(path)
@@ -120,7 +135,7 @@ var ErrLocked = errors.New("held by another process")
 // holds the lock, so one temporary name serves, and a kill leaves no litter
 // that the next write does not clear.
 func (d Dir) WriteFile(name string, data []byte) error {
-	temp := filepath.Join(string(d), ".plugsafe.tmp")
+	temp := filepath.Join(string(d), tempName)
 	_ = os.Remove(temp)
 	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {

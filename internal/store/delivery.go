@@ -1,0 +1,57 @@
+package store
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+)
+
+// A State is how far a report's latest event has come.
+type State string
+
+// The states. Only a queued event is ever sent without being asked for.
+const (
+	Queued   State = "queued"   // waiting, or on its way
+	Sent     State = "sent"     // the server answered 2xx
+	Rejected State = "rejected" // the server gave any other answer
+	Dropped  State = "dropped"  // by the author's hook, or for its age
+	Failed   State = "failed"   // "plugsafe send" got no answer
+)
+
+// maxDeliveries bounds a report that is sent to one project after another.
+const maxDeliveries = 8
+
+// A Delivery is what became of a report at one Sentry project.
+type Delivery struct {
+	// Target is a hash of the DSN, in hex, and Server its host and project.
+	Target string `json:"target"`
+	Server string `json:"server"`
+	State  State  `json:"state"`
+	// Status is the HTTP status of the answer, and Detail says what went wrong.
+	Status int       `json:"status,omitempty"`
+	Detail string    `json:"detail,omitempty"`
+	Time   time.Time `json:"time"`
+	// Count is the report's count when its latest event was made.
+	Count int `json:"count"`
+	// Accepted is how many of the report's events the server has taken.
+	Accepted int `json:"accepted,omitempty"`
+	// Event is kept while it is queued. It is final, so whichever process sends
+	// it needs neither the options nor the hook of the one that made it.
+	Event json.RawMessage `json:"event,omitempty"`
+}
+
+// Delivery returns the report's entry for a target. With none, its State is "".
+func (r *Report) Delivery(target string) Delivery {
+	for _, d := range r.Deliveries {
+		if d.Target == target {
+			return d
+		}
+	}
+	return Delivery{Target: target}
+}
+
+// SetDelivery replaces the entry for d's target.
+func (r *Report) SetDelivery(d Delivery) {
+	others := slices.DeleteFunc(r.Deliveries, func(o Delivery) bool { return o.Target == d.Target })
+	r.Deliveries = append(others[max(0, len(others)+1-maxDeliveries):], d)
+}
