@@ -1,0 +1,148 @@
+package tflintguard_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/plugsafe/plugsafe/internal/store"
+	"github.com/plugsafe/plugsafe/internal/testhost"
+)
+
+const (
+	keepGoing = "FAULTY_SERVE=keep-going"
+	unguarded = "FAULTY_SERVE=unguarded"
+	byGoexit  = "FAULTY_BY=goexit"
+
+	// How tflint exits.
+	exitClean, exitError, exitIssues = 0, 1, 2
+)
+
+// config has an argument, a block and a rule, each of which tflint rejects if
+// the ruleset fails to declare it.
+const config = `
+plugin "terraform" { enabled = false }
+plugin "faulty" {
+  enabled = true
+  token   = "plugin-block-credential"
+  team { name = "core" }
+}
+rule "faulty_after" { enabled = true }
+`
+
+// A host is a real tflint, and the folder of a build of the faulty ruleset.
+type host struct{ tflint, plugins string }
+
+// eachHost runs a test on the newest and oldest tflint, each with the newest and oldest SDK.
+func eachHost(t *testing.T, test func(*testing.T, host)) {
+	t.Parallel()
+	for name, find := range map[string]func(testing.TB, string) string{"tflint": testhost.Find, "old-tflint": testhost.FindOld} {
+		for sdk, module := range map[string]testhost.Module{"sdk": testhost.Newest, "old-sdk": testhost.Oldest} {
+			t.Run(name+"_"+sdk, func(t *testing.T) {
+				t.Parallel()
+				tflint, program := find(t, "tflint"), "tflint-ruleset-faulty"
+				if runtime.GOOS == "windows" {
+					program += ".exe"
+				}
+				test(t, host{tflint, filepath.Dir(testhost.Build(t, module, "recover/tflintguard/internal/faulty", program))})
+			})
+		}
+	}
+}
+
+// A project is a folder to lint, with its own folder of reports.
+type project struct {
+	host
+	t            *testing.T
+	dir, reports string
+	env          []string
+}
+
+// project makes one whose main.tf is main.
+func (h host) project(t *testing.T, main string, env ...string) *project {
+	p := &project{host: h, t: t, dir: t.TempDir(), reports: filepath.Join(t.TempDir(), "reports")}
+	p.env = append([]string{"TFLINT_PLUGIN_DIR=" + h.plugins, "PLUGSAFE_DIR=" + p.reports}, env...)
+	p.write(".tflint.hcl", config)
+	if main != "" {
+		p.write("main.tf", main)
+	}
+	return p
+}
+
+// thing returns a resource whose attributes start on line 2.
+func thing(attributes ...string) string {
+	return "resource \"thing\" \"a\" {\n  " + strings.Join(attributes, "\n  ") + "\n}\n"
+}
+
+func (p *project) write(name, content string) { testhost.Write(p.t, p.dir, name, content) }
+
+func (p *project) lint(code int, args ...string) testhost.Result {
+	p.t.Helper()
+	result := testhost.Run(p.t, p.dir, p.env, p.tflint, append(args, "--no-color")...)
+	if result.Code != code {
+		p.t.Errorf("tflint %v with %v exited with %d, want %d:\n%s", args, p.env[2:], result.Code, code, result.Output())
+	}
+	return result
+}
+
+func (p *project) wantFile(name, want string) {
+	p.t.Helper()
+	if got, err := os.ReadFile(filepath.Join(p.dir, name)); err != nil || string(got) != want {
+		p.t.Errorf("%s is\n%s(%v), want\n%s", name, got, err, want)
+	}
+}
+
+// report returns the one report that there must be, and its text.
+func (p *project) report() (*store.Report, string) {
+	p.t.Helper()
+	paths, _ := filepath.Glob(filepath.Join(p.reports, "*.json"))
+	if len(paths) != 1 {
+		p.t.Fatalf("want one report, got %v", paths)
+	}
+	data, err := os.ReadFile(paths[0])
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	report, err := store.Decode(data)
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	return report, string(data)
+}
+
+// findings are the output of --format=json.
+type findings struct {
+	Issues []struct {
+		Rule    struct{ Name, Severity, Link string }
+		Message string
+		Range   struct {
+			Filename string
+			Start    struct{ Line int }
+		}
+	}
+	Errors []struct{ Message string }
+}
+
+func (p *project) lintJSON(code int, args ...string) (f findings) {
+	p.t.Helper()
+	result := p.lint(code, append(args, "--format=json")...)
+	if err := json.Unmarshal([]byte(result.Stdout), &f); err != nil {
+		p.t.Fatalf("%v in:\n%s", err, result.Output())
+	}
+	return f
+}
+
+func (f findings) wantRules(t *testing.T, want ...string) {
+	t.Helper()
+	var got []string
+	for _, issue := range f.Issues {
+		got = append(got, issue.Rule.Name)
+	}
+	if !slices.Equal(got, want) {
+		t.Fatalf("got issues of %v, want %v: %+v", got, want, f)
+	}
+}

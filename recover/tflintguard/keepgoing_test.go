@@ -1,0 +1,78 @@
+package tflintguard_test
+
+import (
+	"testing"
+
+	"github.com/plugsafe/plugsafe/internal/testhost"
+)
+
+func TestKeepGoing(t *testing.T) {
+	eachHost(t, func(t *testing.T, h host) {
+		p := h.project(t, "# tflint-ignore-file: faulty_boom\n"+crashing, keepGoing)
+		f := p.lintJSON(exitIssues, "--minimum-failure-severity=error")
+		f.wantRules(t, "faulty_before", "plugsafe_crash", "faulty_after")
+		issue := f.Issues[1]
+		testhost.Contains(t, issue.Message, "1.2.3 crashed in rule faulty_boom; it last evaluated main.tf:4", "--disable-rule=faulty_boom")
+		testhost.Contains(t, issue.Rule.Link, "https://example.com/faulty/issues")
+		if issue.Range.Filename != "main.tf" || issue.Range.Start.Line != 4 {
+			t.Errorf("the issue is at %+v", issue.Range)
+		}
+
+		// The two ways of hiding it that the docs warn of.
+		forced := p.lint(exitClean, "--force").Stdout
+		testhost.Contains(t, forced, "(plugsafe_crash)")
+		testhost.Lacks(t, forced, "%!")
+		p.lintJSON(exitClean, "--filter=other.tf").wantRules(t)
+	})
+}
+
+func TestKeepGoingWithNoPlace(t *testing.T) {
+	eachHost(t, func(t *testing.T, h host) {
+		f := h.project(t, thing(`blind = 1`, `after = 1`), keepGoing, byGoexit).lintJSON(exitIssues)
+		f.wantRules(t, "plugsafe_crash", "faulty_after")
+		if at := f.Issues[0].Range; at.Filename != "main.tf" || at.Start.Line != 1 {
+			t.Errorf("the issue is at %+v", at)
+		}
+	})
+}
+
+// Without --fix the SDK still runs fix functions. Half of this one would give
+// the next rules an attribute "after" that the user never wrote.
+func TestHalfAFixIsNotSeenByOtherRules(t *testing.T) {
+	eachHost(t, func(t *testing.T, h host) {
+		h.project(t, thing(`torn = 1`), keepGoing).lintJSON(exitIssues).wantRules(t, "plugsafe_crash")
+	})
+}
+
+func TestFixNeverDamagesAFile(t *testing.T) {
+	eachHost(t, func(t *testing.T, h host) {
+		for rule, main := range map[string]string{
+			"faulty_torn":    thing(`old = 1`, `torn = 1`),    // inside a fix
+			"faulty_halfway": thing(`old = 1`, `halfway = 1`), // after a whole fix of its own
+			"faulty_boom":    thing(`older = "x"`),            // in a pass whose issues tflint drops
+		} {
+			for _, env := range [][]string{nil, {keepGoing}, {keepGoing, byGoexit}} {
+				p := h.project(t, main, env...)
+				testhost.Contains(t, p.lint(exitError, "--fix", "--force").Stderr, "crashed in rule "+rule, "--fix has changed no file")
+				p.wantFile("main.tf", main)
+			}
+		}
+
+		// The rule recovers by itself, so nothing crashed, but its half fix must go.
+		main := thing(`swallow = 1`)
+		p := h.project(t, main)
+		p.lint(exitClean, "--fix")
+		p.wantFile("main.tf", main)
+	})
+}
+
+func TestKeepGoingAppliesOtherRulesFixes(t *testing.T) {
+	eachHost(t, func(t *testing.T, h host) {
+		p := h.project(t, thing(`old = 1`, `boom = "x"`), keepGoing)
+		p.lintJSON(exitIssues, "--fix").wantRules(t, "faulty_old", "plugsafe_crash")
+		p.wantFile("main.tf", thing(`renamed = 1`, `boom    = "x"`))
+		if report, _ := p.report(); report.Count != 2 {
+			t.Errorf("the report counts %d crashes, want one for each of two passes", report.Count)
+		}
+	})
+}

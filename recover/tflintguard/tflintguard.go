@@ -1,0 +1,77 @@
+// Package tflintguard serves a tflint ruleset whose crashes name their rule.
+//
+// Unguarded, a panic in a rule ends the plugin, and tflint says only "error
+// reading from server: EOF". Call [Serve] in place of the SDK's plugin.Serve:
+//
+//	g := guard.New(guard.Options{IssueURL: "https://github.com/acme/tflint-ruleset-acme/issues"})
+//	tflintguard.Serve(g, &plugin.ServeOpts{RuleSet: rules})
+//
+// A panic or runtime.Goexit in a method of the ruleset, in a rule, or in a
+// callback that a rule hands to the runner is then an error from tflint. It
+// names the ruleset, the rule, the place that the rule last evaluated, the
+// code at fault and the way round it. Values that tflint marked sensitive or
+// ephemeral are left out. The plugin lives on, so a language server lints the
+// next edit. With [KeepGoing], the other rules still run.
+//
+// Rules and custom rulesets need no change: rules get the runner that the
+// ruleset's NewRunner made, and EnabledRules holds the ruleset's own rules.
+//
+// With TFLINT_LOG=info or below, the plugin ends by logging what it linted, or
+// why it linted nothing.
+//
+// # Limits
+//
+// Apart from those callbacks, a goroutine that a rule starts is not covered:
+// start it with [guard.Guard.Go]. A lock that was held without defer stays held.
+package tflintguard
+
+import (
+	"os"
+
+	"github.com/terraform-linters/tflint-plugin-sdk/plugin"
+
+	"github.com/plugsafe/plugsafe/recover/guard"
+	"github.com/plugsafe/plugsafe/recover/internal/core"
+)
+
+// An Option changes how [Serve] answers a crash.
+type Option func(*options)
+
+type options struct{ keepGoing bool }
+
+// KeepGoing shows a rule's crash as an issue, of severity error and under the
+// name plugsafe_crash, so that the other rules run and their issues are shown.
+//
+// It is not the default because an issue can be hidden, and the plugin cannot
+// tell: --filter and "tflint-ignore: all" can drop it, and --force exits with 0.
+//
+// A crash is still an error in a called module, whose issues tflint may drop,
+// and under --fix once the rule has begun a fix or when only fixed code trips it.
+func KeepGoing() Option { return func(o *options) { o.keepGoing = true } }
+
+// Serve is the SDK's plugin.Serve with the ruleset guarded by g, which may be
+// nil. Crashes carry the ruleset's name and version unless g has its own.
+// Serve returns when tflint is done with the plugin, after flushing reports.
+func Serve(g *guard.Guard, opts *plugin.ServeOpts, with ...Option) {
+	var o options
+	for _, apply := range with {
+		if apply != nil {
+			apply(&o)
+		}
+	}
+	var served plugin.ServeOpts
+	if opts != nil {
+		served = *opts
+	}
+	stderr := os.Stderr // go-plugin swaps it for a pipe that tflint does not log
+
+	var set *ruleSet
+	(*core.Guard)(g).Serve(func(g *core.Guard) {
+		set = newRuleSet(g, served.RuleSet, o)
+		served.RuleSet = set
+		plugin.Serve(&served)
+	})
+	if set.tally.wanted {
+		set.tally.log(stderr, set.identity)
+	}
+}

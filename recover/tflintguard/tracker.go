@@ -1,0 +1,184 @@
+package tflintguard
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"strings"
+	"sync/atomic"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/terraform-linters/tflint-plugin-sdk/hclext"
+	"github.com/terraform-linters/tflint-plugin-sdk/tflint"
+
+	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/recover/internal/core"
+)
+
+// A tracker sits between tflint and the ruleset's own runner. It notes where a
+// rule is and which secrets it was handed. Bad arguments pass through it
+// untouched, so that the panic that they cause is not blamed on it.
+type tracker struct {
+	tflint.Runner // the SDK's
+	// current is never nil once the ruleset has the tracker.
+	current atomic.Pointer[visit]
+}
+
+// follow runs fn as the visit that the runner's calls belong to.
+func (t *tracker) follow(v *visit, fn func() error) (*diag.Crash, error) {
+	crash, err := v.run(func(ctx context.Context) error {
+		v.ctx, v.goroutine = ctx, core.GoroutineID()
+		t.current.Store(v)
+		return fn()
+	})
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return cmp.Or(v.stray, crash), err
+}
+
+// withCallback makes a runner's call that calls the author back. On the visit's
+// own goroutine a panic unwinds through the rule, as it does unguarded. On any
+// other it would end the plugin, so there the call gets a guard of its own, and
+// its crash is the visit's even if the rule drops the error.
+func (v *visit) withCallback(call func() error) error {
+	if core.GoroutineID() == v.goroutine {
+		return call()
+	}
+	crash, err := v.run(func(context.Context) error { return call() })
+	if crash == nil {
+		return err
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.stray = cmp.Or(v.stray, crash)
+	return crash
+}
+
+func (t *tracker) EvaluateExpr(expr hcl.Expression, target any, opts *tflint.EvaluateExprOption) error {
+	v := t.current.Load()
+	v.evaluating(expr)
+	fn := reflect.ValueOf(target)
+	if fn.Kind() != reflect.Func || fn.IsNil() || fn.Type().IsVariadic() {
+		defer v.handed(fn) // deferred, since a target may be half filled by a panic
+		return t.Runner.EvaluateExpr(expr, target, opts)
+	}
+	noting := reflect.MakeFunc(fn.Type(), func(args []reflect.Value) []reflect.Value {
+		v.handed(args[0]) // the SDK calls only a function of one argument
+		return fn.Call(args)
+	})
+	return v.withCallback(func() error { return t.Runner.EvaluateExpr(expr, noting.Interface(), opts) })
+}
+
+func (v *visit) handed(target reflect.Value) {
+	v.set.secrets.add(v.ctx, markedInTarget(nil, target, 0))
+}
+
+func (t *tracker) WalkExpressions(walker tflint.ExprWalker) (diags hcl.Diagnostics) {
+	v := t.current.Load()
+	if walker != nil {
+		walker = trackingWalker{walker, v}
+	}
+	if err := v.withCallback(func() error {
+		diags = t.Runner.WalkExpressions(walker)
+		return nil
+	}); err != nil {
+		return hcl.Diagnostics{{Severity: hcl.DiagError, Summary: "the walker crashed", Detail: err.Error()}}
+	}
+	return diags
+}
+
+type trackingWalker struct {
+	inner tflint.ExprWalker
+	visit *visit
+}
+
+func (w trackingWalker) Enter(expr hcl.Expression) hcl.Diagnostics {
+	w.visit.evaluating(expr)
+	return w.inner.Enter(expr)
+}
+
+func (w trackingWalker) Exit(expr hcl.Expression) hcl.Diagnostics {
+	w.visit.evaluating(expr)
+	return w.inner.Exit(expr)
+}
+
+func (t *tracker) EnsureNoError(err error, proc func() error) error {
+	return t.current.Load().withCallback(func() error {
+		return t.Runner.EnsureNoError(err, proc) //nolint:staticcheck // deprecated, but rules still call it
+	})
+}
+
+func (t *tracker) EmitIssue(rule tflint.Rule, message string, place hcl.Range) error {
+	v := t.current.Load()
+	v.at(place)
+	return v.emitted(t.Runner.EmitIssue(rule, deliverable(message), place))
+}
+
+func (t *tracker) EmitIssueWithFix(rule tflint.Rule, message string, place hcl.Range, fix func(tflint.Fixer) error) error {
+	v := t.current.Load()
+	v.at(place)
+	var fixer tflint.Fixer
+	noting := fix
+	if fix != nil {
+		noting = func(f tflint.Fixer) error {
+			fixer = f
+			v.mu.Lock()
+			v.fixing = true
+			v.mu.Unlock()
+			return fix(f)
+		}
+	}
+	return v.withCallback(func() error {
+		returned := false
+		defer func() {
+			if !returned && fixer != nil {
+				v.undo(fixer)
+			}
+		}()
+		err := t.Runner.EmitIssueWithFix(rule, deliverable(message), place, noting)
+		returned = true
+		return v.emitted(err)
+	})
+}
+
+// undo takes back a fix that a panic cut short. The SDK runs fix functions even
+// without --fix, and would show what one left behind to the rules that follow.
+func (v *visit) undo(fixer tflint.Fixer) {
+	if stash, ok := fixer.(interface{ PopChangesFromStash() }); ok {
+		stash.PopChangesFromStash()
+		return
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.torn = true
+}
+
+func (v *visit) emitted(err error) error {
+	if err == nil {
+		v.set.tally.issues.Add(1)
+	}
+	return err
+}
+
+// deliverable repairs a message that protobuf would refuse to send.
+func deliverable(message string) string { return strings.ToValidUTF8(message, "\uFFFD") }
+
+func (t *tracker) GetModuleContent(schema *hclext.BodySchema, opts *tflint.GetModuleContentOption) (*hclext.BodyContent, error) {
+	return t.noteBound(t.Runner.GetModuleContent(schema, opts))
+}
+
+func (t *tracker) GetResourceContent(name string, schema *hclext.BodySchema, opts *tflint.GetModuleContentOption) (*hclext.BodyContent, error) {
+	return t.noteBound(t.Runner.GetResourceContent(name, schema, opts))
+}
+
+func (t *tracker) GetProviderContent(name string, schema *hclext.BodySchema, opts *tflint.GetModuleContentOption) (*hclext.BodyContent, error) {
+	return t.noteBound(t.Runner.GetProviderContent(name, schema, opts))
+}
+
+// noteBound notes the secrets in expanded blocks, whose expressions come with
+// their values: a rule can read those without EvaluateExpr.
+func (t *tracker) noteBound(content *hclext.BodyContent, err error) (*hclext.BodyContent, error) {
+	v := t.current.Load()
+	v.set.secrets.add(v.ctx, markedInContent(nil, content))
+	return content, err
+}
