@@ -1,0 +1,7 @@
+plugin "acme" {
+  enabled = true
+}
+
+plugin "terraform" {
+  enabled = false
+}

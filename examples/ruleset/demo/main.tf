@@ -1,0 +1,4 @@
+resource "acme_queue" "jobs" {
+  name  = "Jobs"
+  owner = "platform"
+}

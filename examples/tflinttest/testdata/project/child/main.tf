@@ -1,0 +1,5 @@
+variable "label" {}
+
+resource "acme_topic" "this" {
+  label = "${var.label}"
+}
