@@ -52,6 +52,8 @@ func key(c *diag.Crash) string {
 func NewID(c *diag.Crash) string {
 	var random [16 - nameLen/2]byte
 	_, _ = rand.Read(random[:]) // zeros still make a valid id
+	// Sentry asks for the version and variant bits of a random UUID.
+	random[0], random[2] = random[0]&0x0f|0x40, random[2]&0x3f|0x80
 	return key(c) + hex.EncodeToString(random[:])
 }
 
