@@ -37,6 +37,8 @@ const (
 	maxMessage = 4096
 	maxContext = 6000
 	maxFrames  = 128
+	// maxEvent keeps what a hook adds from crowding out the report that holds it.
+	maxEvent = 256 << 10
 )
 
 var errDropped = errors.New("the author's BeforeSend returned nil")
@@ -63,7 +65,10 @@ func encode(c *diag.Crash, eventID string, opts Options) (data []byte, err error
 		event.EventID, event.Type = sentry.EventID(eventID), ""
 	}
 	if data, err = json.Marshal(event); err != nil {
-		return nil, fmt.Errorf("the event is not valid JSON: %s", scrub.Scrubber{}.Scrub(err.Error(), maxTag))
+		return nil, fmt.Errorf("the event cannot be written as JSON: %s", scrub.Scrubber{}.Scrub(err.Error(), maxTag))
+	}
+	if len(data) > maxEvent {
+		return nil, fmt.Errorf("the event has %d bytes, and the limit is %d", len(data), maxEvent)
 	}
 	return data, nil
 }

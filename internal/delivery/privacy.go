@@ -18,7 +18,7 @@ func lazy(pattern string) func() *regexp.Regexp {
 }
 
 var (
-	hostProgram = lazy(`(?i)^(?:terraform|opentofu|tofu|tflint|go-plugin|grpc)(?:[ /]v?\d[\w.+-]*)?$`)
+	hostProgram = lazy(`(?i)^(?:terraform|opentofu|terraform-or-opentofu|tofu|tflint|go-plugin|grpc)(?:[ /]v?\d[\w.+-]*)?$`)
 	rpcName     = lazy(`^(?:/?[\w.]+/)?[\w.]+$`)
 	codeName    = lazy(`^\w[\w -]*$`)
 	// A path's start, then its folders. Those of a Windows path, and those of a

@@ -11,8 +11,10 @@ import (
 )
 
 const (
-	// maxAge is how old an event may be for Sentry to keep its time.
-	maxAge = 30 * 24 * time.Hour
+	// Sentry's rules for a queue on disk: how long an event may wait, and the gap
+	// that keeps a backlog from looking like abuse.
+	maxAge     = 90 * 24 * time.Hour
+	backlogGap = 100 * time.Millisecond
 	// A server that never answers costs a healthy run its whole flush. After this
 	// many such sends, what earlier processes left is tried ever more rarely.
 	freeTries = 3
@@ -60,9 +62,9 @@ func (s *Sender) round() *holdup {
 			}
 		}
 	}
-	for _, name := range q.Reports {
-		if own[name] {
-			continue
+	for i, name := range slices.DeleteFunc(q.Reports, func(name string) bool { return own[name] }) {
+		if i > 0 {
+			time.Sleep(backlogGap)
 		}
 		if s.hasNews() {
 			return nil // the next round starts with it
@@ -199,7 +201,7 @@ func (s *Sender) begin(name string) (body []byte, err error) {
 		d, now := r.Delivery(s.target.id), time.Now().UTC()
 		var err error
 		if now.Sub(d.Time) > maxAge {
-			err = errors.New("it could not be sent for 30 days")
+			err = errors.New("it could not be sent for 90 days")
 		} else {
 			body, err = envelope(d.Event, now)
 		}

@@ -13,13 +13,8 @@ import (
 	"github.com/plugsafe/plugsafe/internal/triage"
 )
 
-const (
-	// lookEvery is how often a crash loop looks at its report between milestones.
-	lookEvery = time.Minute
-	// maxStored keeps what a hook adds from crowding out the report itself. A
-	// larger event is queued in memory.
-	maxStored = 128 << 10
-)
+// lookEvery is how often a crash loop looks at its report between milestones.
+const lookEvery = time.Minute
 
 // A Sender queues crashes for one target, and sends them in the background.
 type Sender struct {
@@ -71,7 +66,7 @@ func (s *Sender) ConsentHint() string {
 	if given, decided := consent(s.byDefault); given || decided {
 		return ""
 	}
-	return "Nothing was sent. To send this crash to the author, run again with PLUGSAFE_SEND=1."
+	return "To send this crash to the author, run again with PLUGSAFE_SEND=1."
 }
 
 // Report queues a crash's event, if one is due. It does not wait for the network.
@@ -152,7 +147,7 @@ func (s *Sender) queue(b *bug, c *diag.Crash) error {
 	if next.Event = event; err != nil {
 		next.State, next.Detail = store.Dropped, err.Error()
 	}
-	if r == nil || len(event) > maxStored || !s.save(c, last, next) {
+	if r == nil || !s.save(c, last, next) {
 		s.mu.Lock()
 		b.memory = next
 		s.mu.Unlock()

@@ -72,25 +72,37 @@ func (s *Sender) work() {
 // Flush waits until every queued event has been tried, or ctx ends. It does not
 // wait out a rate limit. The error says why an event was not delivered.
 func (s *Sender) Flush(ctx context.Context) error {
-	w := &s.worker
-	s.mu.Lock()
-	if w.running == nil && w.waiting != nil && len(s.bugs) > 0 {
-		s.wakeLocked() // a last try: a CI runner has no later start
-	}
-	running := w.running
-	s.mu.Unlock()
-	if running != nil {
-		select {
-		case <-running:
-		case <-ctx.Done():
-			return fmt.Errorf("still sending to %s: %w", s.target, ctx.Err())
-		}
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	w := &s.worker
+	if err := s.await(ctx); err != nil {
+		return err
+	}
+	if w.waiting != nil && len(s.bugs) > 0 {
+		s.wakeLocked() // a last try: a CI runner has no later start
+		if err := s.await(ctx); err != nil {
+			return err
+		}
+	}
 	err := errors.Join(w.rejected, w.waiting)
 	w.rejected = nil
 	return err
+}
+
+// await lets go of the sender's mutex until the worker's goroutine has ended.
+func (s *Sender) await(ctx context.Context) error {
+	running := s.worker.running
+	if running == nil {
+		return nil
+	}
+	s.mu.Unlock()
+	defer s.mu.Lock()
+	select {
+	case <-running:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("still sending to %s: %w", s.target, ctx.Err())
+	}
 }
 
 // heard keeps what an answer says for later rounds and for Flush, and returns

@@ -1,0 +1,139 @@
+package sentryreport_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/plugsafe/plugsafe/internal/delivery/fakesentry"
+	"github.com/plugsafe/plugsafe/internal/store"
+	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/report/sentryreport"
+)
+
+func TestConsent(t *testing.T) {
+	for _, tc := range []struct {
+		send, doNotTrack string
+		byDefault        bool
+		events           int
+		hint             bool
+	}{
+		{"", "", false, 0, true},
+		{"1", "", false, 1, false},
+		{"true", "0", false, 1, false},
+		{"", "", true, 1, false},
+		{"0", "", true, 0, false},
+		{"no", "", true, 0, true},
+		{"1", "1", false, 0, false},
+		{"", "1", true, 0, false},
+		{"1", "yes", true, 0, false},
+	} {
+		t.Run(fmt.Sprintf("%+v", tc), func(t *testing.T) {
+			t.Parallel()
+			server, m := fakesentry.New(t), newMachine(t).with("PLUGSAFE_SEND="+tc.send, "DO_NOT_TRACK="+tc.doNotTrack)
+			out := m.run(plugin{DSN: server.DSN(), SendByDefault: tc.byDefault, Crashes: 1})
+			server.Want(tc.events)
+			if strings.Contains(out, "run again with PLUGSAFE_SEND=1") != tc.hint {
+				t.Errorf("want hint %t in %s", tc.hint, out)
+			}
+			if got := m.report().Deliveries; len(got) != tc.events {
+				t.Errorf("deliveries: %+v", got)
+			}
+		})
+	}
+}
+
+func TestLaterConsentSendsOnlyARepeat(t *testing.T) {
+	t.Parallel()
+	server, m := fakesentry.New(t), newMachine(t)
+	m.with("PLUGSAFE_SEND=").run(plugin{DSN: server.DSN(), Crashes: 1, Message: "an older bug"})
+	m.with("PLUGSAFE_SEND=").run(plugin{DSN: server.DSN(), Crashes: 3})
+	id := m.report().Crash.ID
+	m.run(plugin{DSN: server.DSN()})
+	server.Want(0)
+	m.run(plugin{DSN: server.DSN(), Crashes: 1})
+	if got := server.Want(1)[0].Event.EventID; string(got) != id {
+		t.Errorf("event %s, want the id that the first error showed, %s", got, id)
+	}
+}
+
+func TestWithdrawnConsentHoldsBackWhatIsQueued(t *testing.T) {
+	t.Parallel()
+	server, m := fakesentry.New(t), newMachine(t)
+	server.HangUp()
+	m.run(plugin{DSN: server.DSN(), Crashes: 1})
+	tries := len(server.Requests())
+	m.with("PLUGSAFE_SEND=").run(plugin{DSN: server.DSN()})
+	m.with("DO_NOT_TRACK=1").run(plugin{DSN: server.DSN(), SendByDefault: true, Crashes: 1})
+	server.Want(tries)
+	m.want(store.Queued, 0)
+}
+
+func TestEmptyDSNDoesNothing(t *testing.T) {
+	t.Parallel()
+	users, m := fakesentry.New(t), newMachine(t)
+	m = m.with("SENTRY_DSN=" + users.DSN())
+	m.run(plugin{Crashes: 1})
+	testhost.Lacks(t, m.with("PLUGSAFE_SEND=").run(plugin{Crashes: 1}), "PLUGSAFE_SEND")
+	users.Want(0)
+	if got := m.report().Deliveries; got != nil {
+		t.Errorf("deliveries: %+v", got)
+	}
+}
+
+func TestMalformedDSN(t *testing.T) {
+	for dsn, want := range map[string]string{
+		"https://k3y:hunter2@127.0.0.1:port/1": "not a URL",
+		"https://k3y:hunter2%zz@127.0.0.1/1":   "not a URL",
+		"k3y:hunter2@127.0.0.1/1":              "neither https:// nor http://",
+		"https://k3y:hunter2@/1":               "no host",
+		"https://127.0.0.1/1":                  "no key",
+		"https://k3y%0d%0aX:hunter2@[::1]/1":   "its key has a character",
+		"https://k3y:hunter2@127.0.0.1":        "does not end in a project id",
+		"https://k3y:hunter2@127.0.0.1/1/":     "does not end in a project id",
+		`https://k3y:hunter2@127.0.0.1/1"`:     "its project id has a character",
+	} {
+		reporter, err := sentryreport.New(sentryreport.Options{DSN: dsn})
+		if err == nil || reporter != nil {
+			t.Fatalf("New took %s", dsn)
+		}
+		testhost.Contains(t, err.Error(), "sentryreport: malformed Sentry DSN", want)
+		testhost.Lacks(t, err.Error(), "k3y", "hunter2")
+	}
+}
+
+func TestHealthyRunTouchesNothing(t *testing.T) {
+	t.Parallel()
+	server, m := fakesentry.Unstarted(t), newMachine(t)
+	connections := countConnections(server)
+	server.Start()
+	dir := filepath.Join(string(m.dir), "new")
+	testhost.Contains(t, m.with("PLUGSAFE_DIR="+dir).run(plugin{DSN: server.DSN()}), "flush: <nil>")
+	if _, err := os.Stat(dir); err == nil || connections.Load() != 0 {
+		t.Errorf("folder: %v; connections: %d", err, connections.Load())
+	}
+	m.run(plugin{DSN: server.DSN(), Crashes: 1})
+	m.run(plugin{DSN: server.DSN()})
+	if n := connections.Load(); n != 1 {
+		t.Errorf("a crash and a healthy run made %d connections", n)
+	}
+}
+
+func TestOnlyThisPackageLinksSentry(t *testing.T) {
+	t.Parallel()
+	deps := func(packages ...string) string {
+		cmd := exec.Command("go", append([]string{"list", "-e", "-deps"}, packages...)...)
+		cmd.Dir = testhost.Root()
+		out, err := cmd.Output()
+		must(t, err)
+		return string(out)
+	}
+	others := deps("./diag/...", "./report", "./recover/...")
+	testhost.Contains(t, others, "plugsafe/recover/guard\n")
+	if strings.Contains(others, "getsentry") || !strings.Contains(deps("./report/sentryreport"), "getsentry") {
+		t.Errorf("the other packages depend on:\n%s", others)
+	}
+}

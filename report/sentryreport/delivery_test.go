@@ -1,0 +1,338 @@
+package sentryreport_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/plugsafe/plugsafe/internal/delivery/fakesentry"
+	"github.com/plugsafe/plugsafe/internal/store"
+	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/report/sentryreport"
+)
+
+func TestAnswers(t *testing.T) {
+	const quotas, after = "X-Sentry-Rate-Limits", "Retry-After"
+	for _, tc := range []struct {
+		name    string
+		status  int
+		header  []string
+		limited bool
+	}{
+		{"200", 200, nil, false},
+		{"200 with a limit", 200, []string{quotas, "600:error:project"}, true},
+		{"400", 400, nil, false},
+		{"413", 413, nil, false},
+		{"429 with quotas", 429, []string{quotas, "1:transaction:key, 600:default;error:organization", after, "0"}, true},
+		{"429 for other data", 429, []string{quotas, "600:transaction:key", after, "600"}, false},
+		{"429 with seconds", 429, []string{after, "600"}, true},
+		{"429 with a date", 429, []string{after, time.Now().Add(30 * time.Minute).UTC().Format(http.TimeFormat)}, true},
+		{"429 alone", 429, nil, true},
+		{"500", 500, nil, false},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			t.Parallel()
+			server, m := fakesentry.New(t), newMachine(t)
+			server.Answer(tc.status, tc.header...)
+			out := m.run(plugin{DSN: server.DSN(), Crashes: 1})
+			server.Want(1)
+			if tc.status == 200 {
+				testhost.Contains(t, out, "flush: <nil>")
+				m.want(store.Sent, 1)
+			} else {
+				testhost.Contains(t, out, fmt.Sprintf("/42 rejected the event: HTTP %d", tc.status))
+				if d := m.want(store.Rejected, 0); d.Status != tc.status {
+					t.Errorf("recorded status %d", d.Status)
+				}
+			}
+
+			// The next process does not retry that event, and obeys the limit with its own.
+			server.Answer(200)
+			out = m.run(plugin{DSN: server.DSN(), Crashes: 1, Message: "another bug"})
+			if tc.limited {
+				server.Want(1)
+				testhost.Contains(t, out, "asked for no events until")
+				m.want(store.Queued, 0)
+				m.age(time.Hour)
+				m.run(plugin{DSN: server.DSN()})
+			}
+			m.want(store.Sent, 1)
+			if got := server.Want(2)[1].Event.EventID; string(got) != m.report().Crash.ID {
+				t.Errorf("the second request has event %s", got)
+			}
+			if files, _ := m.dir.Files(); len(files) != 2 {
+				t.Errorf("reports: %v", files)
+			}
+		})
+	}
+}
+
+func TestRefusedConnection(t *testing.T) {
+	// The near end of a connection holds a port on which nobody listens.
+	other := fakesentry.New(t)
+	conn, err := net.Dial("tcp", other.Listener.Addr().String())
+	must(t, err)
+	server, m := fakesentry.Unstarted(t), newMachine(t)
+	dsn := strings.Replace(server.DSN(), server.Listener.Addr().String(), conn.LocalAddr().String(), 1)
+	for i := range 5 { // a quick failure costs nothing, so it earns no pause
+		out := m.run(plugin{DSN: dsn, Crashes: max(0, 1-i)})
+		testhost.Contains(t, out, "could not reach", "refused")
+		testhost.Lacks(t, out, fakesentry.Key, fakesentry.Secret)
+	}
+	testhost.Contains(t, m.want(store.Queued, 0).Detail, "refused")
+
+	must(t, conn.(*net.TCPConn).SetLinger(0))
+	conn.Close()
+	server.Listener.Close()
+	server.Listener, err = net.Listen("tcp", conn.LocalAddr().String())
+	must(t, err)
+	server.Start()
+	m.run(plugin{DSN: dsn})
+	server.Want(1)
+	m.want(store.Sent, 1)
+}
+
+func TestKilledInTheMiddleOfASend(t *testing.T) {
+	t.Parallel()
+	server, m := fakesentry.New(t), newMachine(t)
+	server.Hang()
+	p := m.start(plugin{DSN: server.DSN(), Crashes: 1, Stay: true})
+	first := server.Await(1)[0]
+	testhost.Contains(t, p.line(), "nil pointer dereference") // the call is over, and the send is not
+
+	// While it lives, its claim keeps others from the event.
+	testhost.Contains(t, m.run(plugin{DSN: server.DSN()}), "flush: <nil>")
+	server.Want(1)
+	p.kill()
+	testhost.Contains(t, m.want(store.Queued, 0).Detail, "no answer")
+
+	server.Answer(200)
+	m.together(10, plugin{DSN: server.DSN()})
+	if second := server.Want(2)[1]; string(second.Payload) != string(first.Payload) {
+		t.Errorf("the event changed from\n%s\nto\n%s", first.Payload, second.Payload)
+	}
+	m.want(store.Sent, 1)
+	if left, _ := filepath.Glob(filepath.Join(string(m.dir), ".plugsafe.*.*")); len(left) > 0 {
+		t.Errorf("left behind: %v", left)
+	}
+}
+
+func TestABacklogGoesOnceAndInFull(t *testing.T) {
+	t.Parallel()
+	server, m := fakesentry.New(t), newMachine(t)
+	server.HangUp()
+	for i := range 4 {
+		m.run(plugin{DSN: server.DSN(), Name: fmt.Sprint("plugin-", i), Crashes: 1})
+	}
+	tries := len(server.Requests())
+	server.Answer(200)
+	m.together(3, plugin{DSN: server.DSN()})
+	releases := map[string]bool{}
+	for _, r := range server.Want(tries + 4)[tries:] {
+		releases[r.Event.Release] = true
+	}
+	if len(releases) != 4 {
+		t.Errorf("sent %v", releases)
+	}
+}
+
+func TestServerThatNeverAnswers(t *testing.T) {
+	t.Parallel()
+	server, m := fakesentry.New(t), newMachine(t)
+	server.Hang()
+	for i := range 3 {
+		p := m.start(plugin{DSN: server.DSN(), Crashes: max(0, 1-i), Stay: true, Patience: 20 * time.Millisecond})
+		server.Await(i + 1)
+		testhost.Contains(t, p.wait(), "context deadline exceeded")
+		m.want(store.Queued, 0)
+	}
+	// From now on healthy runs stop paying for it at exit.
+	testhost.Contains(t, m.run(plugin{DSN: server.DSN()}), "did not answer the last 3 times")
+	server.Want(3)
+
+	server.Answer(200)
+	m.age(time.Hour)
+	m.run(plugin{DSN: server.DSN()})
+	m.want(store.Sent, 1)
+}
+
+func TestProcessesWithOneBugSendItOnce(t *testing.T) {
+	t.Parallel()
+	server, m := fakesentry.New(t), newMachine(t)
+	m.together(9, plugin{DSN: server.DSN(), Crashes: 1})
+	if id := server.Want(1)[0].Event.EventID; string(id) != m.report().Crash.ID || m.report().Count != 9 {
+		t.Errorf("event %s, report %+v", id, m.report())
+	}
+	m.want(store.Sent, 1)
+}
+
+func TestCrashLoop(t *testing.T) {
+	for _, dir := range []string{"on", "off"} {
+		for _, status := range []int{200, 429, 500} {
+			t.Run(fmt.Sprint(dir, status), func(t *testing.T) {
+				t.Parallel()
+				server, m := fakesentry.New(t), newMachine(t)
+				server.Answer(status)
+				if dir == "off" {
+					m = m.with("PLUGSAFE_DIR=off")
+				}
+				m.run(plugin{DSN: server.DSN(), Crashes: 3000})
+				if n := len(server.Requests()); n < 1 || n > 4 || (status == 429 && n > 1) {
+					t.Errorf("3000 crashes sent %d events", n)
+				}
+			})
+		}
+	}
+}
+
+func TestRepeatsInLaterProcesses(t *testing.T) {
+	t.Parallel()
+	server, m := fakesentry.New(t), newMachine(t)
+	p := plugin{DSN: server.DSN(), Crashes: 1}
+	for range 12 {
+		m.run(p)
+	}
+	server.Want(2) // at the 1st and the 10th
+	m.age(25 * time.Hour)
+	m.run(p)
+	ids := map[string]bool{}
+	for _, r := range server.Want(3) {
+		ids[string(r.Event.EventID)] = true
+		if r.Event.Tags["report_id"] != m.report().Crash.ID {
+			t.Errorf("tags: %v", r.Event.Tags)
+		}
+	}
+	if !ids[m.report().Crash.ID] || len(ids) != 3 {
+		t.Errorf("Sentry would drop some of %v, or not know the report's id", ids)
+	}
+	m.want(store.Sent, 3)
+}
+
+func TestRepeatAfterARejectionKeepsTheReportsID(t *testing.T) {
+	t.Parallel()
+	server, m := fakesentry.New(t), newMachine(t)
+	p := plugin{DSN: server.DSN(), Crashes: 1}
+	server.Answer(500)
+	m.run(p)
+	m.run(p)
+	server.Want(1)
+	server.Answer(200)
+	m.age(time.Hour)
+	m.run(p)
+	if id := server.Want(2)[1].Event.EventID; string(id) != m.report().Crash.ID {
+		t.Errorf("event id %s", id)
+	}
+}
+
+func TestLongLivedProcessSendsWhenTheLimitEnds(t *testing.T) {
+	server := fakesentry.New(t)
+	g, m := here(t, sentryreport.Options{DSN: server.DSN()})
+	server.Answer(200, "X-Sentry-Rate-Limits", "0.5::key")
+	crashOf(t, g.Do(scoped(), createQueue))
+	must(t, flush(g))
+	server.Answer(200)
+	crashOf(t, g.Do(scoped(), plugin{Message: "another bug"}.work))
+	server.Await(2) // with no further call
+	must(t, flush(g))
+	m.want(store.Sent, 1)
+}
+
+func TestFlushTriesOnceMore(t *testing.T) {
+	t.Parallel()
+	server, m := fakesentry.New(t), newMachine(t)
+	server.HangUp()
+	p := m.start(plugin{DSN: server.DSN(), Crashes: 1, Stay: true})
+	for len(server.Requests()) == 0 || strings.Contains(m.want(store.Queued, 0).Detail, "no answer") {
+		time.Sleep(2 * time.Millisecond)
+	}
+	server.Answer(200)
+	testhost.Contains(t, p.wait(), "flush: <nil>")
+	m.want(store.Sent, 1)
+}
+
+func TestSendsWithoutAFolder(t *testing.T) {
+	t.Parallel()
+	server, m := fakesentry.New(t), newMachine(t)
+	testhost.Write(t, string(m.dir), "file", "")
+	for i, dir := range []string{"off", filepath.Join(string(m.dir), "file", "below")} {
+		testhost.Contains(t, m.with("PLUGSAFE_DIR="+dir).run(plugin{DSN: server.DSN(), Crashes: 1}), "flush: <nil>")
+		server.Want(i + 1)
+	}
+}
+
+func TestEachDSNHasItsOwnQueue(t *testing.T) {
+	t.Parallel()
+	ours, theirs, m := fakesentry.New(t), fakesentry.New(t), newMachine(t)
+	ours.HangUp()
+	m.run(plugin{DSN: ours.DSN(), Name: "ours", Crashes: 1})
+	tries := len(ours.Requests())
+	m.run(plugin{DSN: theirs.DSN(), Name: "theirs"})
+	ours.Want(tries)
+	theirs.Want(0)
+	m.want(store.Queued, 0)
+}
+
+func TestALaterSenderDoesNotChangeTheEvent(t *testing.T) {
+	t.Parallel()
+	server, m := fakesentry.New(t), newMachine(t)
+	server.HangUp()
+	m.run(plugin{DSN: server.DSN(), Name: "careful", Tag: "red", Crashes: 1, Message: "no such user: ann"})
+	tries := len(server.Requests())
+	server.Answer(200)
+	m.run(plugin{DSN: server.DSN(), Name: "chatty", Tag: "blue", IncludeText: true})
+	body := string(server.Want(tries + 1)[tries].Body)
+	testhost.Contains(t, body, `"team":"red"`, "careful@1.4.2")
+	testhost.Lacks(t, body, "no such user", "payroll")
+}
+
+func TestAnOldEventIsDropped(t *testing.T) {
+	t.Parallel()
+	server, m := fakesentry.New(t), newMachine(t)
+	server.HangUp()
+	m.run(plugin{DSN: server.DSN(), Crashes: 1})
+	tries := len(server.Requests())
+	m.age(91 * 24 * time.Hour)
+	m.run(plugin{DSN: server.DSN()})
+	server.Want(tries)
+	testhost.Contains(t, m.want(store.Dropped, 0).Detail, "90 days")
+}
+
+func TestARepeatMendsADamagedQueue(t *testing.T) {
+	t.Parallel()
+	server, m := fakesentry.New(t), newMachine(t)
+	server.HangUp()
+	m.run(plugin{DSN: server.DSN(), Crashes: 1})
+	testhost.Write(t, string(m.dir), ".plugsafe."+m.want(store.Queued, 0).Target+".queue", `{"reports": [`)
+	server.Answer(200)
+	m.run(plugin{DSN: server.DSN(), Crashes: 1})
+	m.want(store.Sent, 1)
+}
+
+func TestRedirectIsNotFollowed(t *testing.T) {
+	t.Parallel()
+	server, elsewhere, m := fakesentry.New(t), fakesentry.New(t), newMachine(t)
+	server.Answer(http.StatusTemporaryRedirect, "Location", elsewhere.URL+"/api/42/envelope/")
+	m.run(plugin{DSN: server.DSN(), Crashes: 1})
+	elsewhere.Want(0)
+	testhost.Contains(t, m.want(store.Rejected, 0).Detail, "redirects are not followed")
+}
+
+func TestTheServersWordsAreKeptWithoutTheKey(t *testing.T) {
+	t.Parallel()
+	server, m := fakesentry.New(t), newMachine(t)
+	server.Handle(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusForbidden)
+		_ = json.NewEncoder(w).Encode(map[string]string{"detail": "disabled\x1b[31m\n" + fakesentry.Key + " " + fakesentry.Secret})
+	})
+	out := m.run(plugin{DSN: server.DSN(), Crashes: 1})
+	testhost.Contains(t, out, "HTTP 403 Forbidden: disabled [redacted] [redacted]")
+	stored, err := os.ReadFile(m.dir.Path(m.report().Crash))
+	must(t, err)
+	testhost.Lacks(t, out+string(stored), fakesentry.Key, fakesentry.Secret)
+}
