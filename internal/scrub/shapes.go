@@ -36,7 +36,7 @@ var shapes = []shape{
 	newShape(`(eyJ[\w-]{6,}\.[\w-]{2,}\.[\w-]*)`, "eyj"),
 	newShape(`(?i)\bbearer(?:\s+|%20)([\w.~+/=-]{16,}|[a-z]*[\d._~+/=-][\w.~+/=-]{3,})`, "bearer"),
 	newShape(`(?i)authorization[\\"']*\s*[:=][\s\\"'\[]*(?:[a-z][\w-]* +)?([^\s"'\\\]]{4,})`, "authorization"),
-	newShape(`://[^\s/:@]*:([^\s]+)@`, "@"),
+	newShape(`://[^\s/:@]*:(\d+|\d*[^\s\d/]\S*)@`, "@"), // not a port and a path
 	newShape(`://([\w.-]{20,})@`, "@"),
 	newShape(`(?i)[?&](?:sig|signature|x-amz-signature|x-goog-signature)=([^\s&"']+)`, "sig"),
 	newShape(`(?i)`+secretName+`[\\"']*\s*(?:=>|[=:])\s*(`+quotedText+`)`, secretHints...),

@@ -13,14 +13,13 @@ const ProviderAddress = "example.com/acme/acme"
 
 // A Workspace is a folder in which terraform or tofu runs one provider.
 type Workspace struct {
-	Dir string
+	Host, Dir string
 	// Reports is the provider's PLUGSAFE_DIR.
 	Reports string
 	// Env is added to every run.
 	Env []string
 
-	t    testing.TB
-	host string
+	t testing.TB
 }
 
 // Terraform returns a workspace for host and a built terraform-provider-acme,
@@ -31,7 +30,7 @@ func Terraform(t testing.TB, host, provider, config string) *Workspace {
 	Write(t, dir, "cli.tfrc", fmt.Sprintf("provider_installation {\n  dev_overrides {\n    %q = %q\n  }\n}\n", ProviderAddress, filepath.Dir(provider)))
 	Write(t, dir, "versions.tf", fmt.Sprintf("terraform {\n  required_providers {\n    acme = { source = %q }\n  }\n}\n", ProviderAddress))
 	Write(t, dir, "main.tf", config)
-	w := &Workspace{Dir: dir, Reports: filepath.Join(dir, "reports"), t: t, host: host}
+	w := &Workspace{Dir: dir, Reports: filepath.Join(dir, "reports"), t: t, Host: host}
 	w.Env = []string{"TF_CLI_CONFIG_FILE=" + filepath.Join(dir, "cli.tfrc"), "PLUGSAFE_DIR=" + w.Reports}
 	return w
 }
@@ -39,7 +38,7 @@ func Terraform(t testing.TB, host, provider, config string) *Workspace {
 // Run runs a subcommand without colour, with env on top of the workspace's.
 func (w *Workspace) Run(env []string, subcommand string, args ...string) Result {
 	w.t.Helper()
-	return Run(w.t, w.Dir, append(w.Env[:len(w.Env):len(w.Env)], env...), w.host, append([]string{subcommand, "-no-color"}, args...)...)
+	return Run(w.t, w.Dir, append(w.Env[:len(w.Env):len(w.Env)], env...), w.Host, append([]string{subcommand, "-no-color"}, args...)...)
 }
 
 // Apply runs "apply -auto-approve".

@@ -30,8 +30,11 @@ func (f *failure) answer(fullMethod string, given proto.Message) (proto.Message,
 		}
 	}
 	summary, detail := f.words()
-	if response == nil || f.call.operation().needsStatus || !fill(response.ProtoReflect(), summary, detail, theirs) {
+	if response == nil || !fill(response.ProtoReflect(), summary, detail, theirs) {
 		return nil, status.Error(codes.Internal, scrub.Cut(summary+"\n\n"+detail, maxStatus))
+	}
+	if ours := diagnosticsOf(response.ProtoReflect()); len(ours) > 0 && f.call.operation().unplaced {
+		ours[0].Mutable(field(ours[0], "attribute"))
 	}
 	return response, nil
 }

@@ -98,9 +98,9 @@ type refuseChanges[Config any] struct{}
 
 func (refuseChanges[Config]) ApplyServeOpt(*Config) error { return nil }
 
-// KeepLogLevels makes the host file a line such as log.Printf("[INFO] …") under
-// its level, as SDKv2's plugin.Serve does. Call it before [Serve5] in a
-// provider that used plugin.Serve.
+// KeepLogLevels redirects package log as SDKv2's plugin.Serve does. Call it
+// before [Serve5] in a provider that used plugin.Serve, or the host files its
+// log.Printf lines under DEBUG.
 func KeepLogLevels() {
 	logger := hclog.New(&hclog.LoggerOptions{Level: hclog.Trace, JSONFormat: true})
 	log.SetOutput(logger.StandardWriter(&hclog.StandardLoggerOptions{InferLevels: true}))

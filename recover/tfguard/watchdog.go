@@ -1,8 +1,10 @@
 package tfguard
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/plugsafe/plugsafe/recover/internal/core"
@@ -78,24 +80,20 @@ func (w *watchdog) judge(goroutines map[*call]string, d dump, now time.Time) (st
 			lost[lock] = true
 		}
 	}
-	live := false
-	since := map[*call]time.Time{}
+	awaited, live := map[*call][]string{}, false
 	for c, id := range goroutines {
-		locks := d.locksAwaitedBy(id)
-		switch {
-		case len(locks) == 0:
-			live = true
-		case slices.ContainsFunc(locks, func(lock string) bool { return lost[lock] }):
-			stuck = append(stuck, c)
-		default:
-			since[c] = now
-			if earlier, ok := w.since[c]; ok {
-				since[c] = earlier
-			}
-		}
+		awaited[c] = d.locksAwaitedBy(id)
+		live = live || len(awaited[c]) == 0
 	}
-	if live {
-		clear(since)
+	// A lock known only by its place in the code may be another one, which a live call holds.
+	isLost := func(lock string) bool { return lost[lock] && (!live || strings.HasPrefix(lock, "0x")) }
+	since := map[*call]time.Time{}
+	for c, locks := range awaited {
+		if slices.ContainsFunc(locks, isLost) {
+			stuck = append(stuck, c)
+		} else if !live {
+			since[c] = cmp.Or(w.since[c], now)
+		}
 	}
 	// The latest to start waiting may have held the lock until then.
 	if len(since) > 0 && now.Sub(slices.MaxFunc(slices.Collect(maps.Values(since)), time.Time.Compare)) >= w.patience {

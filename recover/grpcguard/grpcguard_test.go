@@ -1,0 +1,235 @@
+package grpcguard_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math/rand"
+	"net"
+	"os"
+	"reflect"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/go-hclog"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+
+	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/fault"
+	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/recover/grpcguard"
+	"github.com/plugsafe/plugsafe/recover/guard"
+	"github.com/plugsafe/plugsafe/recover/internal/testplugin"
+	"github.com/plugsafe/plugsafe/report"
+)
+
+var ctx = context.Background()
+
+func TestMain(m *testing.M) {
+	os.Setenv("PLUGSAFE_DIR", "off")
+	m.Run()
+}
+
+func quiet() *guard.Guard {
+	return guard.New(guard.Options{Name: "acme", Logger: hclog.NewNullLogger()})
+}
+
+// serve returns a client that, like many, drops trailers of 8 KiB or more.
+func serve(service testplugin.Service, opts ...grpc.ServerOption) (conn *grpc.ClientConn, stop func()) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		panic(err)
+	}
+	server := grpc.NewServer(opts...)
+	service.Register(server)
+	go func() { _ = server.Serve(listener) }()
+	conn, err = grpc.NewClient(listener.Addr().String(),
+		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithMaxHeaderListSize(8<<10))
+	if err != nil {
+		panic(err)
+	}
+	return conn, func() {
+		conn.Close()
+		server.Stop()
+	}
+}
+
+var faulty = testplugin.Service{
+	Call: func(_ context.Context, how string) (string, error) {
+		fault.Inject(how)
+		return "fine", nil
+	},
+	Stream: func(_ context.Context, how string, send func(string) error) error {
+		err := send("first")
+		fault.Inject(how)
+		return err
+	},
+}
+
+func Example() {
+	g := guard.New(guard.Options{Name: "acme", Logger: hclog.NewNullLogger()})
+	conn, stop := serve(faulty, grpcguard.ServerOptions(g)...) // passes them to grpc.NewServer
+	defer stop()
+
+	_, err := testplugin.Call(ctx, conn, "nil")
+	if crash, ok := grpcguard.FromError(err); ok {
+		fmt.Println(status.Code(err), crash.Kind)
+		fmt.Println(crash.Summary())
+	}
+	// Output:
+	// Internal nil-dereference
+	// acme crashed (rpc=/test.Service/Call)
+}
+
+func TestClientGetsTheCrashBack(t *testing.T) {
+	reported := make(chan *diag.Crash, 10)
+	g := guard.New(guard.Options{Logger: hclog.NewNullLogger(), Reporters: []report.Reporter{
+		report.Func(func(_ context.Context, c *diag.Crash) error { reported <- c; return nil }),
+	}})
+	conn, stop := serve(faulty, grpcguard.ServerOptions(g)...)
+	defer stop()
+	for how, cause := range map[string]diag.Cause{"nil": diag.CausePanic, "goexit": diag.CauseGoexit} {
+		_, unaryErr := testplugin.Call(ctx, conn, how)
+		got, streamErr := testplugin.Stream(ctx, conn, how)
+		for _, err := range []error{unaryErr, streamErr} {
+			crash, ok := grpcguard.FromError(fmt.Errorf("wrapped: %w", err))
+			if want := <-reported; !ok || !reflect.DeepEqual(crash, want) || crash.Cause != cause || got != "first" {
+				t.Fatalf("%v\n got %+v\nwant %+v", err, crash, *want)
+			}
+			st := status.Convert(err)
+			info, debug := st.Details()[0].(*errdetails.ErrorInfo), st.Details()[1].(*errdetails.DebugInfo)
+			if st.Code() != codes.Internal || st.Message() != crash.Error() || info.GetReason() != strings.ToUpper(string(cause)) ||
+				!strings.Contains(debug.GetStackEntries()[0], "fault.Inject") {
+				t.Errorf("status %v", st.Proto())
+			}
+		}
+	}
+	if got, err := testplugin.Call(ctx, conn, "none"); got != "fine" || err != nil {
+		t.Errorf("the next call: %q, %v", got, err)
+	}
+	for _, err := range []error{nil, io.EOF, status.Error(codes.Internal, "not ours")} {
+		if _, ok := grpcguard.FromError(err); ok {
+			t.Errorf("found a crash in %v", err)
+		}
+	}
+}
+
+func descend(depth int, value string) {
+	if depth == 0 {
+		panic(value)
+	}
+	descend(depth-1, value)
+}
+
+func TestHugeCrashFitsInTheTrailers(t *testing.T) {
+	for _, text := range []string{"a", "█", "\xff", "<\"%\n"} {
+		conn, stop := serve(testplugin.Service{Call: func(ctx context.Context, _ string) (string, error) {
+			scoped := ctx
+			for i := range 50 {
+				scoped = guard.With(scoped, slog.String(strings.Repeat(text, 100+i), strings.Repeat(text, 1000)+fmt.Sprint(i)))
+			}
+			descend(100_000, strings.Repeat(text, 4<<20))
+			return "", nil
+		}}, grpcguard.ServerOptions(quiet())...)
+		_, err := testplugin.Call(ctx, conn, "")
+		if crash, ok := grpcguard.FromError(err); !ok || len(crash.Frames) == 0 || crash.FramesOmitted < 99_000 || crash.Message == "" {
+			t.Errorf("%q: got %v", text, err)
+		}
+		stop()
+	}
+}
+
+func TestChainsWithTheUsersInterceptors(t *testing.T) {
+	outerSaw := make(chan codes.Code, 2)
+	outer := grpc.UnaryInterceptor(func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+		resp, err := next(ctx, req)
+		outerSaw <- status.Code(err)
+		return resp, err
+	})
+	inner := grpc.ChainUnaryInterceptor(func(context.Context, any, *grpc.UnaryServerInfo, grpc.UnaryHandler) (any, error) {
+		runtime.Goexit()
+		return nil, nil
+	})
+	conn, stop := serve(faulty, append(grpcguard.ServerOptions(quiet()), outer, inner)...)
+	defer stop()
+	if _, err := testplugin.Call(ctx, conn, "none"); status.Code(err) != codes.Internal || <-outerSaw != codes.Internal {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestHandlersOwnErrors(t *testing.T) {
+	conn, stop := serve(testplugin.Service{Call: func(ctx context.Context, how string) (string, error) {
+		if how == "status" {
+			return "", status.Error(codes.NotFound, "no such queue")
+		}
+		return "", fmt.Errorf("polling: %w", guard.From(ctx).Go(ctx, func(context.Context) error { panic("in a worker") })())
+	}}, grpc.UnaryInterceptor(grpcguard.UnaryServerInterceptor(quiet())))
+	defer stop()
+	if _, err := testplugin.Call(ctx, conn, "status"); status.Code(err) != codes.NotFound {
+		t.Errorf("got %v", err)
+	}
+	_, err := testplugin.Call(ctx, conn, "worker")
+	if crash, ok := grpcguard.FromError(err); !ok || crash.Message != "in a worker" || !strings.Contains(err.Error(), "polling: acme crashed") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func chunked(chunks ...string) testplugin.Service {
+	return testplugin.Service{Stream: func(_ context.Context, _ string, send func(string) error) (err error) {
+		for _, chunk := range chunks {
+			err = errors.Join(err, send(chunk))
+		}
+		return err
+	}}
+}
+
+func TestInvalidUTF8(t *testing.T) {
+	const bar = "a██"
+	for name, tc := range map[string]struct {
+		opts     []grpcguard.Option
+		chunks   []string
+		want     string
+		warnings int
+	}{
+		"repaired":     {[]grpcguard.Option{grpcguard.RepairUTF8()}, []string{bar[:5], bar[5:]}, "a█\uFFFD|\uFFFD", 1},
+		"running text": {[]grpcguard.Option{grpcguard.RepairUTF8(testplugin.TextField)}, []string{bar[:5], "", bar[5:]}, "a█||█", 0},
+		"cut short":    {[]grpcguard.Option{grpcguard.RepairUTF8(testplugin.TextField)}, []string{bar[:5]}, "a█|\uFFFD", 1},
+	} {
+		var log bytes.Buffer
+		g := guard.New(guard.Options{Logger: hclog.New(&hclog.LoggerOptions{Output: &log})})
+		conn, stop := serve(chunked(tc.chunks...), grpcguard.ServerOptions(g, tc.opts...)...)
+		got, err := testplugin.Stream(ctx, conn, "")
+		stop()
+		if g.Flush(ctx) != nil || got != tc.want || !errors.Is(err, io.EOF) || strings.Count(log.String(), testplugin.TextField) != tc.warnings {
+			t.Errorf("%s: got %q, %v, and the log:\n%s", name, got, err, &log)
+		}
+	}
+
+	conn, stop := serve(chunked(bar[:5]), grpcguard.ServerOptions(quiet())...)
+	defer stop()
+	_, err := testplugin.Stream(ctx, conn, "")
+	testhost.Contains(t, err.Error(), "invalid UTF-8") // repair is an option
+}
+
+func TestRunningTextArrivesWholeWhereverItIsCut(t *testing.T) {
+	random := rand.New(rand.NewSource(1))
+	text := strings.Repeat("aé█😀", 200)
+	var chunks []string
+	for rest := text; rest != ""; {
+		n := min(len(rest), random.Intn(6))
+		chunks, rest = append(chunks, rest[:n]), rest[n:]
+	}
+	conn, stop := serve(chunked(chunks...), grpcguard.ServerOptions(quiet(), grpcguard.RepairUTF8(testplugin.TextField))...)
+	defer stop()
+	if got, err := testplugin.Stream(ctx, conn, ""); strings.ReplaceAll(got, "|", "") != text || !errors.Is(err, io.EOF) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
