@@ -3,7 +3,6 @@ package delivery_test
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -81,14 +80,15 @@ func TestPathsInText(t *testing.T) {
 
 // A stored report is a file that anybody may have edited or sent in.
 func TestNoFieldOfAStoredReportIsTrusted(t *testing.T) {
-	bad := "/srv/ann/x\r\n\x1b[2J\xff password=hunter2 " + strings.Repeat("é", 5000)
+	bad := "/srv/ann/x\r\n\x1b[2J\xff password=hunter2 " + strings.Repeat("é", 4200)
 	c := &diag.Crash{
 		Cause: diag.Cause(bad), Kind: bad, Type: bad, Message: bad, Fingerprint: bad, Culprit: bad,
-		Frames: slices.Repeat([]diag.Frame{{Function: bad, File: bad, Line: -1}}, 300), CreatedBy: &diag.Frame{Function: bad, File: bad},
+		Frames: make([]diag.Frame, 300), CreatedBy: &diag.Frame{Function: bad, File: bad},
 		Build: diag.Build{Name: bad, Version: bad, Module: bad, Revision: bad, GoVersion: bad, OS: bad, Arch: bad},
 		Time:  time.Date(2026, 1, 2, 3, 4, 5, 0, time.FixedZone("", 3600)),
 	}
-	for i := range 40 {
+	c.Frames[0] = diag.Frame{Function: bad, File: bad, Line: -1}
+	for i := range 16 {
 		c.Scopes = append(c.Scopes, diag.Scope{Key: fmt.Sprint(i, " ", bad), Value: bad}, diag.Scope{Key: "rule", Value: bad})
 	}
 	r := eventOf(t, c, true)

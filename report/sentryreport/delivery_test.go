@@ -234,10 +234,10 @@ func TestLongLivedProcessSendsWhenTheLimitEnds(t *testing.T) {
 	server := fakesentry.New(t)
 	g, m := here(t, sentryreport.Options{DSN: server.DSN()})
 	server.Answer(200, "X-Sentry-Rate-Limits", "0.5::key")
-	crashOf(t, g.Do(scoped(), createQueue))
+	_ = crashOf(t, g.Do(scoped(), createQueue))
 	must(t, flush(g))
 	server.Answer(200)
-	crashOf(t, g.Do(scoped(), plugin{Message: "another bug"}.work))
+	_ = crashOf(t, g.Do(scoped(), plugin{Message: "another bug"}.work))
 	server.Await(2) // with no further call
 	must(t, flush(g))
 	m.want(store.Sent, 1)

@@ -71,7 +71,7 @@ func TestIncludeText(t *testing.T) {
 	for _, include := range []bool{false, true} {
 		server := fakesentry.New(t)
 		g, _ := here(t, sentryreport.Options{DSN: server.DSN(), IncludeText: include})
-		crashOf(t, g.Do(scoped(), plugin{Message: "no queue called wages in /srv/acme-corp/infra/main.tf"}.work))
+		_ = crashOf(t, g.Do(scoped(), plugin{Message: "no queue called wages in /srv/acme-corp/infra/main.tf"}.work))
 		must(t, flush(g))
 		body := string(server.Want(1)[0].Body)
 		if include {
@@ -118,7 +118,7 @@ func TestBeforeSendDrops(t *testing.T) {
 	} {
 		server := fakesentry.New(t)
 		g, m := here(t, sentryreport.Options{DSN: server.DSN(), BeforeSend: hook})
-		crashOf(t, g.Do(scoped(), createQueue))
+		_ = crashOf(t, g.Do(scoped(), createQueue))
 		must(t, flush(g))
 		m.run(plugin{DSN: server.DSN()}) // nor does a later start with no hook send it
 		server.Want(0)
@@ -148,12 +148,13 @@ func TestReportBeforeTheGuardHasWritten(t *testing.T) {
 func TestTheGlobalHubIsLeftAlone(t *testing.T) {
 	sentry.CurrentHub().PushScope().SetTag("customer", "umbrella")
 	defer sentry.CurrentHub().PopScope()
+	before := sentry.CurrentHub().Client()
 	server := fakesentry.New(t)
 	g, _ := here(t, sentryreport.Options{DSN: server.DSN()})
-	crashOf(t, g.Do(scoped(), createQueue))
+	_ = crashOf(t, g.Do(scoped(), createQueue))
 	must(t, flush(g))
 	testhost.Lacks(t, string(server.Want(1)[0].Body), "umbrella")
-	if sentry.CurrentHub().Client() != nil {
-		t.Error("the global hub has a client")
+	if sentry.CurrentHub().Client() != before {
+		t.Error("the global hub has another client")
 	}
 }

@@ -90,7 +90,7 @@ func TestNoPlantedSecretIsSent(t *testing.T) {
 			ctx = guard.With(ctx, slog.String("api_token", p.word()))
 
 			g, _ := here(t, sentryreport.Options{DSN: server.DSN(), IncludeText: include})
-			crashOf(t, g.Do(ctx, func(context.Context) error { panic(value) }))
+			_ = crashOf(t, g.Do(ctx, func(context.Context) error { panic(value) }))
 			must(t, flush(g))
 			r := server.Want(1)[0]
 			testhost.Lacks(t, fmt.Sprint(r.Header)+string(r.Body), p.planted...)
@@ -107,7 +107,7 @@ func TestNothingNamesTheMachine(t *testing.T) {
 		server := fakesentry.New(t)
 		g, m := here(t, sentryreport.Options{DSN: server.DSN(), IncludeText: include})
 		text := fmt.Sprintf("<%s> <%s> cannot read %s", host, me.Username, filepath.Join(cwd, "main.tf"))
-		crashOf(t, g.Do(guard.With(scoped(), slog.String("host", host)), plugin{Message: text}.work))
+		_ = crashOf(t, g.Do(guard.With(scoped(), slog.String("host", host)), plugin{Message: text}.work))
 		must(t, flush(g))
 		r := server.Want(1)[0]
 		testhost.Lacks(t, r.Event.Exception[0].Value, "<"+host+">", "<"+me.Username+">", cwd)
