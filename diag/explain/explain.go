@@ -1,0 +1,86 @@
+// Package explain turns a log, a terminal transcript or a whole bug report into
+// a diagnosis: what failed, whose bug it is, and what to do next.
+//
+//	result, err := explain.Read(os.Stdin)
+//	for _, f := range result.Findings {
+//		fmt.Println(f.Text())
+//	}
+//
+// It reads Go's traces and the messages of go-plugin and its hosts, under
+// whatever prefixes, escapes and wrapping they have picked up. The plugin need
+// not use plugsafe. A panic has the same fingerprint here as when a guard
+// catches it.
+package explain
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/logtext"
+)
+
+const (
+	maxFindings = 100
+	maxUnpacked = 16 << 30
+)
+
+// A Result is what a text shows.
+type Result struct {
+	// Findings has one entry for each distinct failure, in order of appearance.
+	// If nothing failed and a plugin shut down, the one entry says so.
+	Findings []Finding `json:"findings"`
+	// Lines is how many lines were read, or 0 if all were blank.
+	Lines int `json:"lines"`
+	// Warnings say what was left out because a limit was reached.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// A Finding is one failure, with its symptoms and repeats folded into it. It is
+// scrubbed. Build names the program that failed, Evidence quotes the text, and
+// Notes say what to do next.
+//
+// Fingerprint is empty for a short plugsafe error that did not show its own.
+type Finding struct {
+	diag.Crash
+	// Role is "plugin" or "host": which of the two failed, if the text shows it.
+	Role string `json:"role,omitempty"`
+	// Line is where the text first shows the failure, from 1.
+	Line int `json:"line"`
+	// Versions are those of the program in which it was seen, oldest first.
+	// Build.Version is the last of them.
+	Versions []string `json:"versions,omitempty"`
+}
+
+const (
+	rolePlugin = "plugin"
+	roleHost   = "host"
+)
+
+// Read reads r to its end, in bounded memory. The text may be in UTF-8 or
+// UTF-16, and packed with gzip.
+//
+// If r fails, or holds something other than text, Read stops and returns the
+// error. The result is never nil: it has what was found until then.
+func Read(r io.Reader) (*Result, error) { return read(r, maxUnpacked) }
+
+func read(r io.Reader, maxUnpacked int64) (*Result, error) {
+	text, err := logtext.Decode(r, maxUnpacked)
+	if err != nil {
+		return &Result{Findings: []Finding{}}, err
+	}
+	p, lines := newParser(), logtext.NewScanner(text)
+	result := &Result{}
+	if blank := sift(lines, p); !blank {
+		result.Lines = lines.No
+	}
+	if lines.FirstLong > 0 {
+		p.warn(fmt.Sprintf("line %d is longer than %d MiB; such lines are read in pieces", lines.FirstLong, logtext.MaxLine>>20))
+	}
+	if err = lines.Err(); errors.Is(err, logtext.ErrUnpackedSize) {
+		err = fmt.Errorf("stopped at the limit of %d MiB unpacked; unpack it with gzip -dc to read it all", maxUnpacked>>20)
+	}
+	result.Findings, result.Warnings = p.findings(), p.warnings
+	return result, errors.Join(err, p.damaged)
+}

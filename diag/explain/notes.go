@@ -1,0 +1,108 @@
+package explain
+
+import (
+	"strings"
+
+	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/gotrace"
+	"github.com/plugsafe/plugsafe/internal/triage"
+)
+
+const (
+	forcedAdvice = "The host had finished with the plugin, and killed it because it was slow to exit. No call failed for that."
+	// lostTraceAdvice is for a crash banner whose trace is not in the text.
+	lostTraceAdvice = `The host saw a Go panic or fatal error, but its trace is not in this text. It is above this line, after "Stack trace from".`
+	lessMemory      = "Give it more memory, or do less at once (-parallelism in Terraform and OpenTofu)."
+)
+
+// notes says what to do next, and what the text leaves open.
+func (c *crash) notes(host string) []string {
+	rerun := "Run again with " + c.debugLog(host) + ", and explain that log."
+	var notes []string
+	add := func(sentences ...string) { notes = append(notes, sentences...) }
+	switch c.Cause {
+	case diag.CausePanic, diag.CauseFatalError, diag.CauseGoexit:
+		add(c.gaps()...)
+		add(c.whereToFile())
+	case diag.CauseOutOfMemory:
+		add("The system refused the Go runtime more memory. The stack shows the last request, which need not be the largest.",
+			lessMemory+" If the input is small, report it to the maintainers.")
+	case diag.CauseKilled:
+		add(c.killNotes()...)
+	case diag.CauseExit:
+		if c.Message == "exit status 2" {
+			add("Go exits with status 2 after a panic or a fatal error, but this text has no trace.", rerun)
+		} else if add("The plugin ended its own process, as log.Fatal and os.Exit do."); c.lastWords != "" {
+			add("Its last log line may give the reason. Ask its maintainers to return an error instead.")
+		} else {
+			add("This text does not show why. " + rerun)
+		}
+	case diag.CauseHandshake:
+		add(c.advice)
+	case diag.CauseInvalidUTF8:
+		add("gRPC refuses a string that is not UTF-8, such as output that was cut inside a character or is in another encoding.",
+			"The plugin must repair such text before it sends it. Until it does, keep that output plain ASCII.")
+	case diag.CauseMessageTooLarge:
+		add("One message between the host and the plugin was over gRPC's limit; the sizes are in bytes. Nothing crashed.",
+			"Look for a very large file or value, and split or exclude it. A newer host and plugin may have a higher limit.")
+	case diag.CauseConnectionLost:
+		if c.advice != "" {
+			return []string{c.advice}
+		}
+		add("The connection to the plugin was lost. This text does not show why: a crash, a kill and an exit all look like this.", rerun)
+	case diag.CauseCleanExit:
+		if c.advice != "" {
+			return []string{c.advice}
+		}
+		add(`Nothing here shows a failure: "received EOF" and "plugin process exited" with no error are part of every shutdown.`)
+		if c.debugLog(host) == "TFLINT_LOG=debug" {
+			add("If tflint printed nothing, check that the folder has .tf files, or use --recursive.")
+		}
+	}
+	if triage.Scope(&c.Crash, triage.ScopeRPC) == "ApplyResourceChange" && !c.Recovered && c.Cause != diag.CauseInvalidUTF8 {
+		add("Objects that were being created may exist without being in the state: check before you apply again.")
+	}
+	return notes
+}
+
+// gaps says what a damaged trace does not show.
+func (c *crash) gaps() []string {
+	switch {
+	case c.short && c.Fingerprint == "":
+		return []string{"This is plugsafe's short error. The report that it names has the whole stack and the fingerprint."}
+	case c.own:
+		return nil
+	case c.grade == gotrace.Fragment:
+		return []string{"The top of the trace is missing, so a panic is only the likeliest cause, the culprit may be a caller of the real one, and the fingerprint may differ."}
+	case c.grade == gotrace.Unworded && c.Kind == "":
+		return []string{"The line with the message is missing, so the fingerprint may differ from that of the whole trace."}
+	case c.Culprit == "" && (c.Kind == "thread-exhaustion" || len(c.Frames) > 0):
+		return []string{"No function of the program's own is to blame in this text. The rest of the trace may show one."}
+	case c.Culprit == "":
+		return []string{`The stack that failed is not in this text. Look for the lines from "goroutine N [running]:" on.`}
+	}
+	return nil
+}
+
+func (c *crash) whereToFile() string {
+	switch {
+	case c.Role == roleHost:
+		return "The host itself failed, not a plugin. Try its latest version, and report this to its maintainers with the whole trace."
+	case c.Role == rolePlugin:
+		return "Try the plugin's latest version, and report this to its maintainers, not the host's, with the whole trace."
+	}
+	return "Report this to the maintainers of the program that printed it, with the whole trace."
+}
+
+func (c *crash) killNotes() []string {
+	switch {
+	case c.memory:
+		return []string{"The text shows a kill for lack of memory. " + lessMemory}
+	case c.Message == "" || strings.Contains(c.Message, "killed") || strings.HasSuffix(c.Message, "137"):
+		return []string{"SIGKILL came from outside the process: most often from the kernel when memory runs out, or else from a time limit or a person.",
+			`To tell, look for "Killed process" in dmesg, or for OOMKilled in the container's status. If it was memory: ` + strings.ToLower(lessMemory[:1]) + lessMemory[1:]}
+	case strings.Contains(c.Message, "segmentation") || strings.Contains(c.Message, "bus error") || strings.Contains(c.Message, "illegal"):
+		return []string{"A fault signal ended the process. A damaged file, an emulated processor or C code can cause that: install the plugin again, for this platform."}
+	}
+	return []string{"A signal ended the process. Look for what sent it: a time limit, a cancelled job or a person."}
+}

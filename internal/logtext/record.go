@@ -1,0 +1,199 @@
+package logtext
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/plugsafe/plugsafe/internal/scrub"
+)
+
+const (
+	maxFields = 64
+	maxPrefix = 512
+)
+
+type field struct{ key, value string }
+
+// record reads a line of JSON or logfmt, and adds it in the shape of hclog's
+// text: "module: message", then the other fields. It is lenient, since pasted
+// JSON is often cut short or a single line of a larger document.
+func (p *peeler) record(prefix, line, outer string, depth int) bool {
+	start := recordStart(line)
+	if start < 0 {
+		return false
+	}
+	prefix = scrub.Cut(prefix+line[:start], maxPrefix)
+	var fields []field
+	for rest, key := line[start:], ""; rest != ""; {
+		var value string
+		switch c := rest[0]; {
+		case c == '"':
+			value, rest = Quoted(rest)
+		case strings.IndexByte(" \t,:=[]{}", c) >= 0:
+			rest = rest[1:]
+			if c == '}' && strings.HasPrefix(strings.TrimLeft(rest, ", "), "{") { // the next of a list
+				p.addRecord(prefix, fields, outer, depth)
+				fields = fields[:0]
+			}
+			if c == '{' || c == '[' {
+				key = ""
+			}
+			continue
+		default:
+			stops := " \t,]}\"="
+			if key != "" {
+				stops = " \t,]}"
+			}
+			end := strings.IndexAny(rest, stops)
+			if end < 0 {
+				end = len(rest)
+			}
+			value, rest = rest[:end], rest[end:]
+			if key == "" && !strings.HasPrefix(rest, "=") { // a suffix, or a number in a list
+				continue
+			}
+		}
+		if strings.HasPrefix(strings.TrimLeft(rest, " "), ":") && key == "" || strings.HasPrefix(rest, "=") {
+			key = value
+			continue
+		}
+		if key == "" { // a list of lines
+			p.peel(prefix, value, "", depth+1)
+			continue
+		}
+		if len(fields) == maxFields {
+			p.addRecord(prefix, fields, outer, depth)
+			fields = fields[:0]
+		}
+		fields, key = append(fields, field{key, value}), ""
+	}
+	p.addRecord(prefix, fields, outer, depth)
+	return true
+}
+
+// recordStart returns where a line's structured part begins, or -1.
+func recordStart(line string) int {
+	quote := strings.IndexByte(line, '"')
+	if quote < 0 {
+		return -1
+	}
+	before := strings.TrimRight(line[:quote], " \t")
+	// JSON in a panic's message is part of the message.
+	if strings.Contains(before, "panic: ") || strings.Contains(before, "fatal error: ") {
+		return -1
+	}
+	_, after := quotedRaw(line[quote:])
+	isKey := strings.HasPrefix(strings.TrimLeft(after, " "), ":")
+	switch lead := strings.TrimLeft(before, " \t>\ufeff"); {
+	case isKey && strings.HasSuffix(before, "{"):
+		return len(before) - 1
+	case isKey && lead == "", lead == "[", lead == "" && (after == "" || after == ","):
+		return quote
+	}
+	for _, key := range [...]string{`msg="`, `message="`} {
+		if i := strings.Index(line, key); i == 0 || (i > 0 && line[i-1] == ' ' && strings.Count(line[:i], `"`)%2 == 0 && !strings.Contains(line[:i], ": ")) {
+			return i
+		}
+	}
+	return -1
+}
+
+func (p *peeler) addRecord(prefix string, fields []field, outer string, depth int) {
+	if len(fields) == 0 {
+		return
+	}
+	take := func(keys ...string) string {
+		for _, key := range keys {
+			if i := slices.IndexFunc(fields, func(f field) bool { return strings.EqualFold(f.key, key) }); i >= 0 {
+				value := fields[i].value
+				fields = slices.Delete(fields, i, i+1)
+				return value
+			}
+		}
+		return ""
+	}
+	message := take("@message", "message", "msg", "log", "textPayload", "text", "line", "body", "output", "content", "data")
+	if module := take("@module", "logger"); module != "" {
+		prefix += scrub.Line(module, maxPrefix) + ": "
+	}
+	var rest strings.Builder
+	var nested []string
+	for _, f := range fields {
+		first, more, _ := strings.Cut(f.value, "\n")
+		if more != "" || strings.Contains(first, `{"`) {
+			nested = append(nested, f.value)
+			if strings.Contains(f.value, ".go") || strings.Contains(first, "panic: ") {
+				continue // a trace is read once, where it is whole
+			}
+		}
+		rest.WriteString(f.key + `="` + strings.ReplaceAll(strings.ReplaceAll(uncolour(first), `\`, `\\`), `"`, `\"`) + `" `)
+	}
+	if pairs := rest.String() + outer; message != "" || len(nested) == 0 || pairs != "" {
+		p.peel(prefix, message, scrub.Cut(pairs, 64<<10), depth+1)
+	}
+	for _, text := range nested {
+		p.peel(prefix, text, "", depth+1)
+	}
+}
+
+// Quoted returns the value of the string literal that starts s, and what
+// follows it. A literal with no end takes all of s.
+func Quoted(s string) (value, rest string) {
+	value, rest = quotedRaw(s)
+	return unescape(value), rest
+}
+
+func quotedRaw(s string) (value, rest string) {
+	for i := 1; i < len(s); i++ {
+		switch s[i] {
+		case '\\':
+			i++
+		case '"':
+			return s[1:i], s[i+1:]
+		}
+	}
+	return s[1:], ""
+}
+
+// unescape undoes the escapes of JSON and Go, and keeps any that it does not know.
+func unescape(s string) string {
+	if !strings.Contains(s, `\`) {
+		return s
+	}
+	b := make([]byte, 0, len(s))
+	for {
+		before, after, found := strings.Cut(s, `\`)
+		b = append(b, before...)
+		if after == "" {
+			if found {
+				b = append(b, '\\')
+			}
+			return string(b)
+		}
+		s = after[1:]
+		if i := strings.IndexByte(`ntr"'\/`, after[0]); i >= 0 {
+			b = append(b, "\n\t\r\"'\\/"[i])
+		} else if r, ok := hexEscape(after, 'u', 4); ok {
+			s = after[5:]
+			if low, ok := hexEscape(strings.TrimPrefix(s, `\`), 'u', 4); ok && utf16.IsSurrogate(r) && s[0] == '\\' {
+				r, s = utf16.DecodeRune(r, low), s[6:]
+			}
+			b = utf8.AppendRune(b, r)
+		} else if r, ok := hexEscape(after, 'x', 2); ok {
+			b, s = append(b, byte(r)), after[3:]
+		} else {
+			b, s = append(b, '\\'), after
+		}
+	}
+}
+
+func hexEscape(s string, letter byte, digits int) (rune, bool) {
+	if len(s) <= digits || s[0] != letter {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(s[1:1+digits], 16, 16)
+	return rune(n), err == nil
+}

@@ -1,0 +1,188 @@
+package logtext
+
+import "strings"
+
+// Loggers add the same words to every line, but for the numbers in them. The
+// functions here compare lines by that shape.
+
+// sameShape reports whether two words differ only in their numbers and ids.
+func sameShape(a, b string) bool {
+	for a != "" && b != "" {
+		i, j := runLen(a), runLen(b)
+		if a[:i] != b[:j] && (!hasDigit(a[:i]) || !hasDigit(b[:j])) {
+			return false
+		}
+		a, b = a[i:], b[j:]
+	}
+	return a == b
+}
+
+func runLen(s string) int {
+	i := 0
+	for i < len(s) && (isDigit(s[i]) || isLetter(s[i])) {
+		i++
+	}
+	return max(i, 1)
+}
+
+func hasDigit(s string) bool {
+	for i := range len(s) {
+		if isDigit(s[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+func isSpace(c byte) bool { return c == ' ' || c == '\t' }
+
+func firstWord(s string) (word, rest string) {
+	i := 0
+	for i < len(s) && isSpace(s[i]) {
+		i++
+	}
+	j := i
+	for j < len(s) && !isSpace(s[j]) {
+		j++
+	}
+	return s[i:j], s[j:]
+}
+
+func lastWord(s string) (rest, word string) {
+	s = strings.TrimRight(s, " \t")
+	i := strings.LastIndexAny(s, " \t") + 1
+	return s[:i], s[i:]
+}
+
+// sharedWords counts the words of one shape with which two lines start.
+func sharedWords(a, b string) (n int) {
+	for ; ; n++ {
+		var x, y string
+		x, a = firstWord(a)
+		y, b = firstWord(b)
+		if x == "" || !sameShape(x, y) {
+			return n
+		}
+	}
+}
+
+// sharedEnding counts the words of one shape with which two lines end.
+func sharedEnding(a, b string) (n int) {
+	for ; ; n++ {
+		var x, y string
+		a, x = lastWord(a)
+		b, y = lastWord(b)
+		if x == "" || !sameShape(x, y) {
+			return n
+		}
+	}
+}
+
+// dropWords removes n words from the start of s, and one space after them.
+func dropWords(s string, n int) string {
+	for range n {
+		_, s = firstWord(s)
+	}
+	if n > 0 && s != "" {
+		return s[1:]
+	}
+	return s
+}
+
+// dropEnding removes n words from the end of s, and one space before them.
+func dropEnding(s string, n int) string {
+	for range n {
+		s, _ = lastWord(s)
+	}
+	if n > 0 && s != "" {
+		return s[:len(s)-1]
+	}
+	return s
+}
+
+// TrimPrefix removes from line what has the shape of prefix. ok is false if the
+// line starts otherwise, and so has another writer.
+func TrimPrefix(line, prefix string) (rest string, ok bool) {
+	for {
+		var want, word string
+		if want, prefix = firstWord(prefix); want == "" {
+			return strings.TrimLeft(line, " "), true
+		}
+		word, rest = firstWord(line)
+		switch {
+		case sameShape(word, want), IsLevel(word) && IsLevel(want):
+			line = rest
+		case prefix == "" && strings.HasPrefix(word, want): // no space follows the prefix
+			return word[len(want):] + rest, true
+		case rest == "" && sameShape(word+":", want): // hclog's empty message
+			return "", true
+		default:
+			return line, false
+		}
+	}
+}
+
+// TrimSuffix removes from line what has the shape of suffix, if it is there.
+func TrimSuffix(line, suffix string) string {
+	glued, words := "", suffix
+	if suffix != "" && !isSpace(suffix[0]) {
+		glued, words = firstWord(suffix)
+	}
+	n := len(strings.Fields(words))
+	if sharedEnding(line, words) < n {
+		return line
+	}
+	return strings.TrimSuffix(dropEnding(line, n), glued)
+}
+
+// Payload returns where line starts to say more than the prefix that it shares
+// with the line before it.
+func Payload(line, previous string) (start int) {
+	for rest, plain := line, 0; plain < 2; {
+		var word, other string
+		word, rest = firstWord(rest)
+		other, previous = firstWord(previous)
+		if word == "" || !sameShape(word, other) {
+			break
+		}
+		// Two plain words in a row are a repeated sentence, not a prefix.
+		if plain++; word[len(word)-1] < 'a' || word[len(word)-1] > 'z' || hasDigit(word) {
+			start, plain = len(line)-len(rest), 0
+		}
+	}
+	return start
+}
+
+// IsLevel reports whether a word is a log level, such as "[DEBUG]".
+func IsLevel(word string) bool {
+	switch strings.Trim(strings.TrimPrefix(word, "level="), `[]:"`) {
+	case "TRACE", "DEBUG", "INFO", "WARN", "ERROR", "ERR", "trace", "debug", "info", "warn", "error":
+		return true
+	}
+	return false
+}
+
+// Writer reduces a line's prefix to what tells its writer from others: no
+// times, counters or levels.
+func Writer(prefix string) string {
+	var b []byte
+	for word, rest := firstWord(prefix); word != ""; word, rest = firstWord(rest) {
+		digits, letters := 0, 0
+		for i := range len(word) {
+			if isDigit(word[i]) {
+				digits++
+			} else if isLetter(word[i]) {
+				letters++
+			}
+		}
+		if letters <= 2 && digits > 2 || letters == 0 || IsLevel(word) {
+			continue
+		}
+		for i := range len(word) {
+			if isLetter(word[i]) || (isDigit(word[i]) && digits <= 2) {
+				b = append(b, word[i])
+			}
+		}
+	}
+	return string(b)
+}
