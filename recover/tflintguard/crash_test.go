@@ -159,16 +159,11 @@ variable "pin" {
 			{`spawn = ["shown", var.secret]`},
 			{`keep = ["shown", var.secret]`, `spill = 1`},
 		} {
-			p := h.project(t, thing(attributes...)+variables, keepGoing)
-			if !strings.HasPrefix(attributes[0], "spawn") { // guard.Go logs and keeps what its own context allows
-				p.env = append(p.env, "TFLINT_LOG=error")
-			}
+			p := h.project(t, thing(attributes...)+variables, keepGoing, "TFLINT_LOG=error")
 			out := p.lint(exitIssues).Output()
 			testhost.Contains(t, out, "shown", "[redacted]")
-			if _, text := p.report(); !strings.HasPrefix(attributes[0], "spawn") {
-				out += text
-			}
-			testhost.Lacks(t, strings.ToLower(out), "hunter2", "73914628", "7.3914628")
+			_, report := p.report()
+			testhost.Lacks(t, strings.ToLower(out+report), "hunter2", "73914628", "7.3914628")
 		}
 
 		// Whether tflint hands these over depends on its version and the SDK's.

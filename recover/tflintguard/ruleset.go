@@ -12,6 +12,7 @@ import (
 	"github.com/terraform-linters/tflint-plugin-sdk/tflint"
 
 	"github.com/plugsafe/plugsafe/internal/scrub"
+	"github.com/plugsafe/plugsafe/internal/triage"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 )
 
@@ -74,6 +75,10 @@ func newRuleSet(g *core.Guard, inner tflint.RuleSet, o options) *ruleSet {
 	s.constraint = askOnce(s, "VersionConstraint", s.RuleSet.VersionConstraint)
 	s.ruleNames = askOnce(s, "RuleNames", s.RuleSet.RuleNames)
 	s.identity = sync.OnceValues(s.identify)
+	// A rule has no context to give to guard.Go, yet such a crash has its secrets.
+	g.SetAmbient(func() core.Call {
+		return core.Call{Key: triage.ScopeHost, Subject: hostName, Secrets: s.secrets.all, Identity: s.identity}
+	})
 	return s
 }
 

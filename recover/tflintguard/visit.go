@@ -18,7 +18,10 @@ import (
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 )
 
-const maxName = 256
+const (
+	hostName = "tflint"
+	maxName  = 256
+)
 
 // A visit is one guarded call into the author's code: a method, or a rule.
 type visit struct {
@@ -62,7 +65,7 @@ func (v *visit) run(fn func(context.Context) error) (crash *diag.Crash, err erro
 		return nil, err
 	}
 	crash = triage.Copy(crash)
-	if triage.Scope(crash, triage.ScopeHost) == "" { // caught without our knowledge of secrets
+	if triage.Scope(crash, triage.ScopeHost) == "" { // caught by another guard, which knew no secrets
 		secrets, sure := s.secrets.all()
 		s.guard.Scrub(crash, secrets, sure)
 	}
@@ -70,7 +73,7 @@ func (v *visit) run(fn func(context.Context) error) (crash *diag.Crash, err erro
 }
 
 func (v *visit) scopes() []slog.Attr {
-	scopes := []slog.Attr{slog.String(triage.ScopeHost, "tflint")}
+	scopes := []slog.Attr{slog.String(triage.ScopeHost, hostName)}
 	if place, ok := v.lastPlace(); ok {
 		scopes = append(scopes, slog.String(triage.ScopeSource, fileLine(place)))
 	}
