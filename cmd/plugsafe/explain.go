@@ -1,0 +1,89 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/plugsafe/plugsafe/diag/explain"
+	"github.com/plugsafe/plugsafe/internal/markdown"
+)
+
+const noEvidence = "No evidence of a plugin's failure or shutdown was found in %s.\n" +
+	"To get some, run the host again with its debug log on (TF_LOG=debug, TFLINT_LOG=debug), and explain all of its output.\n"
+
+// A jsonFinding is a finding as --json prints it.
+type jsonFinding struct {
+	explain.Finding
+	// Time hides the finding's own, which a log does not give.
+	Time *time.Time `json:"time,omitempty"`
+	File string     `json:"file,omitempty"`
+}
+
+func toJSON(f explain.Finding, file string) jsonFinding {
+	j := jsonFinding{Finding: f, File: file}
+	if !f.Time.IsZero() {
+		j.Time = &f.Time
+	}
+	return j
+}
+
+func runExplain(c *call) int {
+	format, knownFile := c.formatFlags(), c.knownFlag()
+	paths, code, ok := c.parse()
+	if !ok {
+		return code
+	}
+	if format.conflicts() {
+		return c.misuse(formatConflict)
+	}
+	issues, err := readKnown(*knownFile)
+	if err != nil {
+		return c.fail(err)
+	}
+	if len(paths) == 0 {
+		paths = []string{"-"}
+	}
+	out := struct {
+		Findings []jsonFinding `json:"findings"`
+		problems
+	}{Findings: []jsonFinding{}}
+	found, gap := false, ""
+	for _, path := range paths {
+		in := c.read(path, issues, &out.problems)
+		found = found || slices.ContainsFunc(in.Findings, isFailure)
+		switch {
+		case format.json:
+			for _, f := range in.Findings {
+				out.Findings = append(out.Findings, toJSON(f, in.name))
+			}
+		case in.err == nil || len(in.Findings) > 0:
+			fmt.Fprint(c.stdout, gap)
+			c.printInput(in, format.markdown, len(paths) > 1)
+			gap = "\n"
+		}
+	}
+	if format.json {
+		c.printJSON(out)
+	}
+	return exitCode(found, out.problems)
+}
+
+func (c *call) printInput(in input, asMarkdown, titled bool) {
+	name, title := in.name, c.stdout.paint(bold, "==> "+in.name+" <==")
+	if asMarkdown {
+		name = markdown.Code(name)
+		title = "## " + name
+	}
+	if titled {
+		fmt.Fprint(c.stdout, title+"\n\n")
+	}
+	switch {
+	case len(in.Findings) == 0:
+		fmt.Fprintf(c.stdout, noEvidence, name)
+	case asMarkdown:
+		printMarkdown(c.stdout, in.Findings)
+	default:
+		printFindings(c.stdout, in.Findings)
+	}
+}

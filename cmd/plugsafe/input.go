@@ -1,0 +1,144 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/diag/explain"
+	"github.com/plugsafe/plugsafe/internal/known"
+	"github.com/plugsafe/plugsafe/internal/scrub"
+	"github.com/plugsafe/plugsafe/internal/store"
+)
+
+// maxKnownFile is far above any known-issues file.
+const maxKnownFile = 8 << 20
+
+// An input is what one file showed.
+type input struct {
+	name string // as it may be shown
+	*explain.Result
+	err error
+}
+
+// problems are what went wrong beside the findings, for --json.
+type problems struct {
+	Warnings []string `json:"warnings,omitempty"`
+	Errors   []string `json:"errors,omitempty"`
+}
+
+// read explains a file, or standard input for "-". It tells the user of any
+// problem, and adds it to ps.
+func (c *call) read(path string, issues known.Issues, ps *problems) input {
+	in := input{name: shownName(path), Result: &explain.Result{}}
+	if path == "-" {
+		in.name = "standard input"
+		in.Result, in.err = c.explain(c.stdin, in.name)
+	} else if f, err := os.Open(path); err != nil {
+		in.err = err
+	} else {
+		in.Result, in.err = c.explain(f, filepath.Base(path))
+		f.Close()
+	}
+	if in.err == nil && in.Lines == 0 {
+		in.err = errors.New("it is empty")
+	} else if in.err == nil && len(in.Findings) == 0 && hasReportName(path) {
+		if _, err := store.Read(path); err != nil {
+			in.err = errors.Unwrap(err)
+		}
+	}
+	for i := range in.Findings {
+		f := &in.Findings[i]
+		if k := issues.Lookup(f.Fingerprint, f.Build.Version); k != nil {
+			f.Known = k
+		}
+	}
+	for _, w := range in.Warnings {
+		ps.Warnings = append(ps.Warnings, in.name+": "+w)
+		c.note(in.name + ": " + w)
+	}
+	if in.err != nil {
+		c.problem(ps, named(in.name, in.err))
+	}
+	return in
+}
+
+func (c *call) problem(ps *problems, err error) {
+	ps.Errors = append(ps.Errors, oneLine(err.Error()))
+	c.fail(err)
+}
+
+// shownName keeps the user's name out of output that may be pasted.
+func shownName(path string) string { return oneLine(scrub.Home(path)) }
+
+func hasReportName(path string) bool {
+	name, isJSON := strings.CutSuffix(filepath.Base(path), ".json")
+	return isJSON && len(name) == len(store.Name(&diag.Crash{})) && isHex(name)
+}
+
+func isHex(s string) bool { return strings.Trim(s, "0123456789abcdef") == "" }
+
+func (c *call) explain(r io.Reader, name string) (*explain.Result, error) {
+	p := &progress{from: r, screen: c.stderr, name: name, next: time.Now().Add(progressEvery)}
+	if f, ok := r.(*os.File); ok {
+		info, err := f.Stat()
+		switch {
+		case err != nil:
+		case info.IsDir():
+			return &explain.Result{}, errors.New(`it is a folder; "plugsafe group" reads those`)
+		case isTerminal(f):
+			c.note("paste the log, then press Ctrl-D (on Windows, Ctrl-Z and Enter)")
+		default:
+			p.size = info.Size()
+		}
+	}
+	if !c.stderr.terminal {
+		return explain.Read(r)
+	}
+	defer p.erase()
+	return explain.Read(p)
+}
+
+func (c *call) knownFlag() *string {
+	return c.flags.String("known", "", "say which bugs the known-issues `FILE` lists")
+}
+
+func readKnown(path string) (known.Issues, error) {
+	if path == "" {
+		return known.Issues{}, nil
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return known.Issues{}, named(path, err)
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxKnownFile+1))
+	if err == nil && len(data) > maxKnownFile {
+		err = errors.New("not a known-issues file: it is over 8 MiB")
+	}
+	if err != nil {
+		return known.Issues{}, named(path, err)
+	}
+	issues, err := known.Parse(data)
+	if err != nil {
+		return issues, named(path, err)
+	}
+	return issues, nil
+}
+
+func isFailure(f explain.Finding) bool { return f.Cause != diag.CauseCleanExit }
+
+// exitCode puts trouble first: findings from part of the input are not the answer.
+func exitCode(found bool, ps problems) int {
+	switch {
+	case len(ps.Errors) > 0:
+		return exitTrouble
+	case found:
+		return exitFound
+	}
+	return exitOK
+}
