@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"reflect"
+	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -27,7 +29,8 @@ type tracker struct {
 // follow runs fn as the visit that the runner's calls belong to.
 func (t *tracker) follow(v *visit, fn func() error) (*diag.Crash, error) {
 	crash, err := v.run(func(ctx context.Context) error {
-		v.ctx, v.goroutine = ctx, core.GoroutineID()
+		v.ctx, v.base = ctx, core.Caller(1)
+		growStack(0)
 		t.current.Store(v)
 		return fn()
 	})
@@ -41,7 +44,7 @@ func (t *tracker) follow(v *visit, fn func() error) (*diag.Crash, error) {
 // other it would end the plugin, so there the call gets a guard of its own, and
 // its crash is the visit's even if the rule drops the error.
 func (v *visit) withCallback(call func() error) error {
-	if core.GoroutineID() == v.goroutine {
+	if v.onGuardedGoroutine() {
 		return call()
 	}
 	crash, err := v.run(func(context.Context) error { return call() })
@@ -52,6 +55,29 @@ func (v *visit) withCallback(call func() error) error {
 	defer v.mu.Unlock()
 	v.stray = cmp.Or(v.stray, crash)
 	return crash
+}
+
+// onGuardedGoroutine looks for run on the stack: a goroutine's ID would cost a
+// printed trace.
+func (v *visit) onGuardedGoroutine() bool {
+	var pcs [64]uintptr
+	for skip := 0; ; skip += len(pcs) {
+		n := runtime.Callers(skip, pcs[:])
+		if found := slices.Contains(pcs[:n], v.base); found || n < len(pcs) {
+			return found
+		}
+	}
+}
+
+// growStack makes a new goroutine's stack large in one step, while it is nearly
+// empty. Else the HCL parser doubles it several times for each rule, and every
+// doubling moves all of its frames.
+//
+//go:noinline
+func growStack(i int) byte {
+	var room [20 << 10]byte
+	room[i] = 1
+	return room[len(room)-1-i]
 }
 
 func (t *tracker) EvaluateExpr(expr hcl.Expression, target any, opts *tflint.EvaluateExprOption) error {

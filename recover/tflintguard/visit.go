@@ -29,8 +29,8 @@ type visit struct {
 	method, rule string
 
 	// These are set on the visit's own goroutine, before the author's code runs.
-	ctx       context.Context
-	goroutine string
+	ctx  context.Context
+	base uintptr // the return address in run, at the foot of every guarded stack
 
 	mu sync.Mutex
 	// The latest place is expr if there is one. Its Range can panic, and the
