@@ -74,8 +74,9 @@ type Crash struct {
 	Known *Known `json:"known,omitempty"`
 	// Report is the path of the report on disk, once it has been written.
 	Report string `json:"report,omitempty"`
-	// Err is the panic's value, when that is an error. It is not scrubbed, and
-	// is never logged, stored, sent or given to a reporter.
+	// Err is the panic's value, when that is an error, or the error that a
+	// plugin's death caused in its host. It is not scrubbed, and is never logged,
+	// stored, sent or given to a reporter.
 	Err error `json:"-"`
 }
 
@@ -116,5 +117,5 @@ type Known struct {
 	Regression bool `json:"regression,omitempty"`
 }
 
-// Unwrap returns the panic's value, when that is an error.
+// Unwrap returns Err.
 func (c *Crash) Unwrap() error { return c.Err }

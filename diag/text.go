@@ -35,6 +35,8 @@ func (c *Crash) Error() string {
 	}
 	if c.Report != "" {
 		b.WriteString("; report: " + scrub.Line(c.Report, 2*shortName))
+	} else if c.ID != "" {
+		b.WriteString("; crash ID: " + scrub.Line(c.ID, shortName))
 	}
 	if known := c.knownIssue(); known != "" {
 		b.WriteString(". " + scrub.Line(known, shortMessage))

@@ -16,22 +16,22 @@ func TestShapesAndEscapes(t *testing.T) {
 	t.Setenv("USERPROFILE", "/srv/ann")
 	tail := strings.Repeat("Ab3", 14) // assembled, so that no scanner takes this file for a leak
 	for text, want := range map[string]string{
-		"key AKIA" + "ABCDEFGH12345678 refused":            "key [redacted] refused",
-		"AIza" + tail[:35] + " ghp_" + tail:                "[redacted] [redacted]",
-		"xoxb-" + tail + ", hvs." + tail:                   "[redacted], [redacted]",
-		"Authorization: Bearer abc123.def":                 "Authorization: Bearer [redacted]",
-		"map[Authorization:[Basic dXNlcjpwYXNz]]":          "map[Authorization:[Basic [redacted]]]",
-		"got eyJhbGciOiJI.eyJzdWIiOjF9.c2ln":               "got [redacted]",
-		"a -----BEGIN RSA PRIVATE KEY-----\nMII\ncut off":  "a [redacted]",
-		"postgres://ann:p@ss/w0rd@db:5432/x":               "postgres://ann:[redacted]@db:5432/x",
-		"https://h/blob?sv=1&sig=abc%3D&x=1":               "https://h/blob?sv=1&sig=[redacted]&x=1",
-		`{"client_secret":"a b\"c","n":1}`:                 `{"client_secret":"[redacted]","n":1}`,
-		`"{\"password\":\"abc\"}"`:                         `"{\"password\":\"[redacted]\"}"`,
-		"{User:ann Password:hunter} AccountKey=abc==;Next": "{User:ann Password:[redacted] AccountKey=[redacted];Next",
-		"open /srv/ann/x, not /srv/anna/x":                 "open ~/x, not /srv/anna/x",
-		`/home/bob/a /Users/cy/b C:\Users\Di Lee\c`:        `~/a ~/b ~\c`,
+		"key AKIA" + "ABCDEFGH12345678 refused":                                    "key [redacted] refused",
+		"AIza" + tail[:35] + " ghp_" + tail:                                        "[redacted] [redacted]",
+		"xoxb-" + tail + ", hvs." + tail:                                           "[redacted], [redacted]",
+		"Authorization: Bearer abc123.def":                                         "Authorization: Bearer [redacted]",
+		"map[Authorization:[Basic dXNlcjpwYXNz]]":                                  "map[Authorization:[Basic [redacted]]]",
+		"got eyJhbGciOiJI.eyJzdWIiOjF9.c2ln":                                       "got [redacted]",
+		"a -----BEGIN RSA PRIVATE KEY-----\nMII\ncut off":                          "a [redacted]",
+		"postgres://ann:p@ss/w0rd@db:5432/x":                                       "postgres://ann:[redacted]@db:5432/x",
+		"https://h/blob?sv=1&sig=abc%3D&x=1":                                       "https://h/blob?sv=1&sig=[redacted]&x=1",
+		`{"client_secret":"a b\"c","n":1}`:                                         `{"client_secret":"[redacted]","n":1}`,
+		`"{\"password\":\"abc\"}"`:                                                 `"{\"password\":\"[redacted]\"}"`,
+		"{User:ann Password:hunter} AccountKey=abc==;Next":                         "{User:ann Password:[redacted] AccountKey=[redacted];Next",
+		"open /srv/ann/x, not /srv/anna/x":                                         "open ~/x, not /srv/anna/x",
+		`/home/bob/a /Users/cy/b C:\Users\Di Lee\c`:                                `~/a ~/b ~\c`,
 		"\x1b[1;31mred\x1b[0m \x1b]0;title\x07\x1b]8;;u\x1b\\link\u202e\x00\u009b": "red link",
-		"a\r\nb\rc \xff": "a\nb c \uFFFD",
+		"a\r\nb\rc \xff":                                                           "a\nb c \uFFFD",
 	} {
 		if got := (Scrubber{}).Scrub(text, 1000); got != want {
 			t.Errorf("%q\n got %q\nwant %q", text, got, want)
@@ -89,5 +89,12 @@ func TestSecretsInEverySpelling(t *testing.T) {
 				t.Fatalf("spelling %d of %q left %q", i, secret, got)
 			}
 		}
+	}
+}
+
+func TestEchoes(t *testing.T) {
+	got := Echoes([]string{"login pw=open%20sesame! for ann", "a two part key here", "nothing shared"}, []byte("\x0bopen sesame\xa8wo part \x03ann"))
+	if want := "login [redacted] for ann|a [redacted] key here|nothing shared"; strings.Join(got, "|") != want {
+		t.Errorf("got %q", got)
 	}
 }

@@ -153,3 +153,13 @@ func Lacks(t testing.TB, text string, unwanted ...string) {
 		}
 	}
 }
+
+// Eventually waits until a condition holds, and fails the test if it never does.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}

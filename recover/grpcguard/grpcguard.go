@@ -13,7 +13,6 @@ package grpcguard
 
 import (
 	"context"
-	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -82,15 +81,8 @@ func newServer(g *guard.Guard, opts ...Option) *server {
 	return s
 }
 
-// isPlumbing reports whether a method is go-plugin's own. Its streams last as
-// long as the plugin, and are not work in flight.
-func isPlumbing(method string) bool {
-	service, ok := strings.CutPrefix(method, "/plugin.GRPC")
-	return ok && (strings.HasPrefix(service, "Broker/") || strings.HasPrefix(service, "Stdio/") || strings.HasPrefix(service, "Controller/"))
-}
-
 func (s *server) unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (resp any, err error) {
-	if isPlumbing(info.FullMethod) {
+	if core.IsPlumbing(info.FullMethod) {
 		return handler(ctx, req)
 	}
 	_, err = s.guard.Run(ctx, core.Call{RPC: info.FullMethod}, func(ctx context.Context) (err error) {
@@ -101,7 +93,7 @@ func (s *server) unary(ctx context.Context, req any, info *grpc.UnaryServerInfo,
 }
 
 func (s *server) stream(srv any, ss grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-	if isPlumbing(info.FullMethod) {
+	if core.IsPlumbing(info.FullMethod) {
 		return handler(srv, ss)
 	}
 	wrapped := &stream{ServerStream: ss}

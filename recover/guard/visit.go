@@ -9,18 +9,25 @@ import (
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 )
 
+// The wrappers are not inlined, or their closures would take the names of their
+// callers, and show in a stack as the user's code.
+
 // Visit guards the callback of a graph walker. A panic or runtime.Goexit
 // becomes that vertex's error, so independent branches finish. Whether its
 // dependents still run is up to the walker.
 //
 // The crash has the scope "vertex": the result of the vertex's Name or String
 // method, or else the vertex itself, printed.
+//
+//go:noinline
 func Visit[V any](g *Guard, visit func(context.Context, V) error) func(context.Context, V) error {
 	return VisitDiags(g, visit, func(_ V, crash *diag.Crash) error { return crash })
 }
 
 // VisitDiags is [Visit] for a callback that returns something other than an
 // error, such as diagnostics. fail makes that result from a crash.
+//
+//go:noinline
 func VisitDiags[V, D any](g *Guard, visit func(context.Context, V) D, fail func(V, *diag.Crash) D) func(context.Context, V) D {
 	return func(ctx context.Context, v V) (result D) {
 		call := core.Call{

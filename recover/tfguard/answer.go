@@ -14,6 +14,11 @@ import (
 // maxStatus keeps a gRPC status under 8 KiB even if every byte is escaped.
 const maxStatus = 2600
 
+// For this method Terraform looks for the place of a gRPC error too, and crashes
+// if the action has no config block. It does not look for that of a diagnostic
+// whose attribute path has one empty step.
+const validateAction5 = "/tfplugin5.Provider/ValidateActionConfig"
+
 // answer builds the safe response to a failed call: an error and nothing else.
 // Given no new state, hosts keep the prior one whole. A gRPC error would make
 // them wipe its private data and identity, and a warning would drop it.
@@ -30,11 +35,14 @@ func (f *failure) answer(fullMethod string, given proto.Message) (proto.Message,
 		}
 	}
 	summary, detail := f.words()
-	if response == nil || !fill(response.ProtoReflect(), summary, detail, theirs) {
+	pathless := fullMethod == validateAction5
+	if response == nil || (f.call.operation().needsStatus && !pathless) || !fill(response.ProtoReflect(), summary, detail, theirs) {
 		return nil, status.Error(codes.Internal, scrub.Cut(summary+"\n\n"+detail, maxStatus))
 	}
-	if ours := diagnosticsOf(response.ProtoReflect()); len(ours) > 0 && f.call.operation().unplaced {
-		ours[0].Mutable(field(ours[0], "attribute"))
+	if pathless {
+		ours := diagnosticsOf(response.ProtoReflect())[0]
+		path := ours.Mutable(field(ours, "attribute")).Message()
+		path.Mutable(field(path, "steps")).List().AppendMutable()
 	}
 	return response, nil
 }

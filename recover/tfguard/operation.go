@@ -12,10 +12,9 @@ type operation struct {
 
 	changes     bool // it changes remote objects
 	readsSchema bool
-	// unplaced: Terraform itself crashes when it looks for the place of an error
-	// in an action that has no config block, be it a diagnostic or a gRPC error.
-	// Given an empty attribute path, it does not look.
-	unplaced bool
+	// needsStatus: Terraform itself crashes when it looks for the place of a
+	// diagnostic in an action that has no config block, so the answer is a gRPC error.
+	needsStatus bool
 }
 
 // startUp stands for the provider's factory, which runs before any RPC.
@@ -90,9 +89,9 @@ func (c *call) operation() operation {
 		return operation{verb: verb + "ing ephemeral resource", schemas: "ephemeral_resource_schemas",
 			effect: "The %s may have been left open."}
 	case "ValidateActionConfig":
-		return operation{verb: "validating action", effect: noEffect, schemas: "action_schemas", unplaced: true}
+		return operation{verb: "validating action", effect: noEffect, schemas: "action_schemas", needsStatus: true}
 	case "PlanAction":
-		return operation{verb: "planning action", effect: noEffect, schemas: "action_schemas", unplaced: true}
+		return operation{verb: "planning action", effect: noEffect, schemas: "action_schemas", needsStatus: true}
 	case "InvokeAction":
 		return operation{verb: "invoking action", schemas: "action_schemas", changes: true,
 			effect: "The %s action may have been partly carried out."}

@@ -73,6 +73,8 @@ type retryError = struct {
 // goroutine of its own. A crash is not retried.
 //
 //	err := retry.RetryContext(ctx, timeout, tfguard.Retry(ctx, func() *retry.RetryError { … }))
+//
+//go:noinline
 func Retry[E ~struct {
 	Err       error
 	Retryable bool
@@ -91,6 +93,8 @@ func Retry[E ~struct {
 // runs it on a goroutine of its own.
 //
 //	Refresh: tfguard.Refresh(ctx, statusOfQueue(client, id)),
+//
+//go:noinline
 func Refresh(ctx context.Context, fn func() (result any, state string, err error)) func() (any, string, error) {
 	site := core.Caller(1)
 	return func() (result any, state string, err error) {

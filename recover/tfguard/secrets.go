@@ -60,6 +60,15 @@ func (s *server) secrets(calls ...*call) (secrets []string, ok bool) {
 	return found.secrets, !found.unsure
 }
 
+// everyValue is for the monitor, which needs a configuration's secrets before a
+// death, when the schema would cost a healthy run too much.
+func everyValue(c *call) []string {
+	found := harvest{schema: func() protoreflect.Message { return nil }}
+	found.request(c)
+	// Short ones are mostly counts and time-outs, and would shred a log line.
+	return slices.DeleteFunc(found.secrets, func(s string) bool { return len(s) < 4 })
+}
+
 // A harvest collects secrets. It errs on the safe side: what the schema does not
 // describe counts as secret.
 type harvest struct {

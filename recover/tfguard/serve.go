@@ -155,7 +155,9 @@ func (s *server) grpcServer(opts []grpc.ServerOption) *grpc.Server {
 // every RPC is answered with the crash: a host shows more of that than of a
 // failed start.
 func build[Provider any](s *server, factory func() Provider) (p Provider) {
-	crash, _ := s.guard.Run(context.Background(), s.newCall(startUp, nil).forGuard(), func(context.Context) error {
+	call := s.newCall(startUp, nil).forGuard()
+	call.RPC = "" // the monitor takes the first RPC for a sign that the host has connected
+	crash, _ := s.guard.Run(context.Background(), call, func(context.Context) error {
 		p = factory()
 		return nil
 	})

@@ -1,9 +1,11 @@
 package tfguard
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/proc"
 	"github.com/plugsafe/plugsafe/internal/triage"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 )
@@ -61,7 +64,7 @@ func (c *call) forGuard() core.Call {
 	return core.Call{
 		RPC: c.method, Key: triage.ScopeResourceType, Subject: c.subject(),
 		Scopes: func() []slog.Attr {
-			return []slog.Attr{slog.String(triage.ScopeOperation, c.operation().verb), slog.String(triage.ScopeHost, hostName())}
+			return []slog.Attr{slog.String(triage.ScopeOperation, c.operation().verb), slog.String(triage.ScopeHost, cmp.Or(proc.Host(os.Getppid()), "terraform-or-opentofu"))}
 		},
 		Secrets: func() ([]string, bool) { return c.server.secrets(c) },
 		Crashed: func(crash *diag.Crash) { c.server.crashed(c, crash) },
@@ -148,6 +151,9 @@ func (s *server) admit(c *call) *failure {
 	}
 	if strings.HasPrefix(c.method, "Configure") {
 		s.configs = append(s.configs, c)
+		if s.guard.Watched() {
+			s.guard.NoteSecrets(everyValue(c))
+		}
 	}
 	s.inFlight[c] = struct{}{}
 	s.watch()

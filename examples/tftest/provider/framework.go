@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"log"
 
 	"github.com/hashicorp/terraform-plugin-framework/action"
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
@@ -135,6 +136,7 @@ func (queue) Create(ctx context.Context, req resource.CreateRequest, resp *resou
 	resp.Diagnostics.Append(req.Config.Get(ctx, &config)...)
 	name := m.Name.ValueString()
 	tflog.Info(ctx, "creating a queue", map[string]any{"values": config.values()})
+	log.Printf("[DEBUG] sending %s with %s", m.Password.ValueString(), token)
 	resp.Diagnostics.Append(resp.State.Set(ctx, m)...) // as careless providers do
 	createObject(name)
 	m.ID = m.Name

@@ -26,6 +26,7 @@ import (
 
 	"github.com/plugsafe/plugsafe/internal/fault"
 	"github.com/plugsafe/plugsafe/recover/guard"
+	"github.com/plugsafe/plugsafe/recover/monitor"
 	"github.com/plugsafe/plugsafe/recover/tfguard"
 )
 
@@ -41,6 +42,9 @@ var (
 
 func main() {
 	g := guard.New(guard.Options{Name: "terraform-provider-acme", Version: "1.4.2", IssueURL: "https://example.com/acme/issues"})
+	if mode == "monitor" {
+		monitor.Start(g)
+	}
 	sdkv2 := func(typeName string) tfprotov5.ProviderServer {
 		p := newSDKv2(typeName)
 		if helpers {

@@ -71,6 +71,13 @@ func (g *Guard) capture(ctx context.Context, own *frame, s *stack, value any) *d
 	return c
 }
 
+// Knowledge returns the scopes and the secrets of a context, for a crash that
+// did not happen in this process. Unless sure, there may be other secrets.
+func Knowledge(ctx context.Context) (scopes []diag.Scope, secrets []string, sure bool) {
+	found := gather(nodeOf(ctx))
+	return found.scopes(), found.secrets, !found.unsure
+}
+
 // blameFirstPanic handles a panic in a deferred call. A trace of it leads with
 // the first panic, so the fingerprint must come from that one too.
 func blameFirstPanic(c *diag.Crash, s *stack) {

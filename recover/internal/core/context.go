@@ -127,9 +127,7 @@ func WithSecrets(ctx context.Context, secrets []string) context.Context {
 		f.mu.Unlock()
 	}
 	if n.call != nil {
-		if w := n.call.guard.watching(); w != nil {
-			w.Secrets(secrets)
-		}
+		n.call.guard.NoteSecrets(secrets)
 	}
 	return &n
 }

@@ -4,6 +4,7 @@ package core
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"os"
 	"path"
@@ -23,15 +24,13 @@ import (
 	"github.com/plugsafe/plugsafe/report"
 )
 
-// Config is guard.Options, with what only our own packages set.
+// Config is guard.Options.
 type Config struct {
 	Name, Version, IssueURL string
 	Reporters               []report.Reporter
 	Logger                  hclog.Logger
 	Scrub                   func(string) string
 	KnownIssues             []byte
-	// NoStore keeps reports off the disk, whatever the environment says.
-	NoStore bool
 }
 
 // A Guard turns panics into crashes, and reports them. The zero value works.
@@ -90,10 +89,8 @@ func (g *Guard) load() *loaded {
 			}
 		}
 		var err error
-		if !g.config.NoStore {
-			if l.dir, err = store.Open(); err != nil && err != store.ErrOff { //nolint:errorlint // never wrapped
-				l.warn("plugsafe could not keep a report", "error", err.Error())
-			}
+		if l.dir, err = store.Open(); err != nil && !errors.Is(err, store.ErrOff) {
+			l.warn("plugsafe could not keep a report", "error", err.Error())
 		}
 		if len(g.config.KnownIssues) > 0 {
 			if l.known, err = known.Parse(g.config.KnownIssues); err != nil {
@@ -123,21 +120,31 @@ func buildOf(config Config) diag.Build {
 		GoVersion: runtime.Version(), OS: runtime.GOOS, Arch: runtime.GOARCH,
 	}
 	if info, ok := debug.ReadBuildInfo(); ok {
-		b.Module = info.Main.Path
-		if info.Path != "" && info.Path != "command-line-arguments" {
-			b.Name = cmp.Or(b.Name, path.Base(symbol.Unversioned(info.Path)))
-		}
-		if info.Main.Version != "(devel)" {
-			b.Version = cmp.Or(b.Version, info.Main.Version)
-		}
-		for _, s := range info.Settings {
-			if s.Key == "vcs.revision" {
-				b.Revision = s.Value
-			}
-		}
+		FillBuild(&b, info)
 	}
 	if b.Name == "" && len(os.Args) > 0 {
 		b.Name = strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe")
 	}
 	return b
+}
+
+// FillBuild completes b from a program's build info.
+func FillBuild(b *diag.Build, info *debug.BuildInfo) {
+	b.Module, b.GoVersion = info.Main.Path, info.GoVersion
+	if info.Path != "" && info.Path != "command-line-arguments" {
+		b.Name = cmp.Or(b.Name, path.Base(symbol.Unversioned(info.Path)))
+	}
+	if info.Main.Version != "(devel)" {
+		b.Version = cmp.Or(b.Version, info.Main.Version)
+	}
+	for _, s := range info.Settings {
+		switch s.Key {
+		case "vcs.revision":
+			b.Revision = s.Value
+		case "GOOS":
+			b.OS = s.Value
+		case "GOARCH":
+			b.Arch = s.Value
+		}
+	}
 }

@@ -49,6 +49,12 @@ type consenter interface {
 	ConsentHint() string
 }
 
+// Inline is embedded by a reporter of ours that must have a crash before its
+// call returns.
+type Inline struct{}
+
+func (Inline) inline() {}
+
 // Publish gives a scrubbed crash its ID, count and report, and tells the
 // reporters. It returns within 250 ms, whatever they and the disk do.
 func (g *Guard) Publish(ctx context.Context, c *diag.Crash) {
@@ -153,6 +159,10 @@ func (l *loaded) tell(ctx context.Context, c *diag.Crash, deadline time.Time) {
 	var waits []<-chan struct{}
 	for _, s := range sinks {
 		own := triage.Copy(c)
+		if _, now := s.reporter.(interface{ inline() }); now {
+			_ = s.reporter.Report(ctx, own) // ours, and cannot fail
+			continue
+		}
 		waits = append(waits, s.push(triage.Milestone(c.Count), func() error { return s.reporter.Report(ctx, own) }))
 	}
 	if c.Count == 1 {
@@ -222,7 +232,8 @@ func doneBefore(ctx context.Context, done <-chan struct{}) bool {
 	}
 }
 
-func (g *Guard) flushAtExit() {
+// FlushAtExit flushes for as long as a host lets a plugin take to end.
+func (g *Guard) FlushAtExit() {
 	ctx, cancel := context.WithTimeout(context.Background(), exitWait)
 	defer cancel()
 	_ = g.Flush(ctx) // there is nobody left to tell

@@ -64,13 +64,17 @@ func (g *Guard) Start(ctx context.Context, call Call, fn func(context.Context) e
 
 func (t *Task) run(fn func(context.Context) error) {
 	returned := false
-	if w := t.guard.watching(); w != nil && t.RPC != "" {
-		defer w.Leave(w.Enter(t.RPC, t.Key, t.Subject))
+	w, slot := t.guard.watching(), -1
+	if w != nil && t.RPC != "" {
+		slot = w.Enter(t.RPC, t.Key, t.Subject)
 	}
 	defer func() {
 		if !returned {
 			t.crash = t.guard.caught(&t.node, &t.frame, recover())
 			t.err = t.crash
+		}
+		if slot >= 0 {
+			w.Leave(slot)
 		}
 		t.done.Done()
 	}()
@@ -120,7 +124,7 @@ func (g *Guard) caught(ctx context.Context, own *frame, value any) *diag.Crash {
 		crash = g.capture(ctx, own, s, value)
 	}
 	if on, _ := strconv.ParseBool(os.Getenv("PLUGSAFE_PANIC")); on && crash.Cause == diag.CausePanic {
-		g.flushAtExit()
+		g.FlushAtExit()
 		repanic(value)
 	}
 	return crash

@@ -17,10 +17,10 @@ import (
 const (
 	maxFrames = 100
 	// maxPCs leaves room for our own frames, and for panics in deferred calls.
-	maxPCs       = 2 * maxFrames
-	maxCached    = 256
-	ownPackage   = "github.com/plugsafe/plugsafe/recover/internal/core"
-	guardPackage = "github.com/plugsafe/plugsafe/recover/guard"
+	maxPCs     = 2 * maxFrames
+	maxCached  = 256
+	ownFolder  = "github.com/plugsafe/plugsafe/recover/"
+	ownPackage = ownFolder + "internal/core"
 )
 
 // A stack is what a failing goroutine's program counters say.
@@ -117,8 +117,11 @@ func resolve(pcs []uintptr) *stack {
 	return s
 }
 
+// isOurs reports whether a function is the guard's or an adapter's.
 func isOurs(function string) bool {
-	return strings.HasPrefix(function, ownPackage+".") || strings.HasPrefix(function, guardPackage+".")
+	rest, ok := strings.CutPrefix(function, ownFolder)
+	pkg, _, _ := strings.Cut(rest, ".")
+	return ok && (pkg == "internal/core" || (strings.HasSuffix(pkg, "guard") && !strings.Contains(pkg, "/")))
 }
 
 func (s *stack) has(function string) bool {

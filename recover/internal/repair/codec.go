@@ -47,6 +47,11 @@ func (c *codec) Marshal(v any) ([]byte, error) {
 	return proto.Marshal(m)
 }
 
+func (c *codec) Unmarshal(data []byte, v any) error {
+	c.guard.NoteInput(data)
+	return c.Codec.Unmarshal(data, v)
+}
+
 func (c *codec) repair(m protoreflect.Message) {
 	m.Range(func(field protoreflect.FieldDescriptor, v protoreflect.Value) bool {
 		switch {

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package hostrun
+
+func newScratch() (scratch, error) { return tempScratch() }

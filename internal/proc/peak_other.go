@@ -1,0 +1,8 @@
+//go:build !unix
+
+package proc
+
+import "os"
+
+// Peak returns 0: the figure is not known here.
+func Peak(*os.ProcessState) uint64 { return 0 }

@@ -1,0 +1,208 @@
+package sidecar
+
+import "syscall"
+
+const (
+	tickMS = 200
+	// zombieMS is how long a process that has closed its files may take to end.
+	zombieMS = 2000
+	// reporterMS bounds the whole binary's start, its report and its flush.
+	reporterMS = 8000
+)
+
+func init() {
+	if role, _ := syscall.Getenv(RoleVariable); role == RoleSidecar {
+		if shared, err := Map(SharedFD); err == nil {
+			(&sidecar{relay: relay{shared: shared}}).run()
+		}
+		syscall.Exit(0)
+	}
+}
+
+type sidecar struct {
+	relay
+	// conns are the plugin's connections. The host prints its errors when they
+	// close, without waiting for stderr, so we keep them open until we have spoken.
+	conns []conn
+}
+
+type conn struct {
+	fd, pluginFD int
+	missed       int // ticks at which the plugin no longer had it
+}
+
+func (s *sidecar) run() {
+	for _, fd := range []int{SharedFD, StderrFD, ControlFD} {
+		syscall.CloseOnExec(fd)
+	}
+	s.watch()
+	// Children that inherited stderr may go on writing, so take only what is there.
+	for left := unread(StderrFD); left > 0; left -= len(s.buf) {
+		s.read()
+	}
+	if s.died() {
+		s.report()
+	}
+	s.release()
+	s.closeConns()
+	for !s.closed {
+		s.read()
+		s.release()
+	}
+}
+
+// watch returns when the plugin has ended.
+func (s *sidecar) watch() {
+	for lastTick := int64(0); ; {
+		fds := []pollFD{{fd: ControlFD, events: pollIn}, {fd: StderrFD, events: pollIn}}
+		poll(fds, tickMS)
+		s.shared.Heartbeat.Add(1)
+		if fds[0].happened != 0 && !s.receive() {
+			return
+		}
+		if fds[1].happened != 0 {
+			s.read()
+		}
+		s.tick(fds[1].happened == 0)
+		if now()-lastTick >= tickMS/2 {
+			lastTick = now()
+			s.samplePeak()
+			s.dropClosedConns()
+		}
+	}
+}
+
+// receive takes a message from the plugin: one of its descriptors' numbers with
+// that connection, or a bare byte once it has stopped serving. It reports
+// whether the plugin is still there.
+func (s *sidecar) receive() bool {
+	var number [16]byte
+	rights := make([]byte, syscall.CmsgSpace(4))
+	n, size, _, _, err := syscall.Recvmsg(ControlFD, number[:], rights, syscall.MSG_CMSG_CLOEXEC)
+	if err != nil || n == 0 {
+		return err == syscall.EINTR //nolint:errorlint // a bare errno
+	}
+	messages, _ := syscall.ParseSocketControlMessage(rights[:size])
+	for i := range messages {
+		fds, _ := syscall.ParseUnixRights(&messages[i])
+		for _, fd := range fds {
+			s.conns = append(s.conns, conn{fd: fd, pluginFD: int(atoi(number[:n]))})
+		}
+	}
+	if s.shared.Served.Load() {
+		s.closeConns()
+	}
+	return true
+}
+
+// samplePeak is needed because a zombie's status no longer has the figure.
+func (s *sidecar) samplePeak() {
+	status := readFile("/proc/"+itoa(int(s.shared.Plugin))+"/status", s.buf[:])
+	s.shared.Peak = max(s.shared.Peak, atoi(after(status, "VmHWM:"))<<10)
+}
+
+// dropClosedConns closes a connection that the living plugin has closed: else
+// the host would wait on it for ever.
+func (s *sidecar) dropClosedConns() {
+	kept := s.conns[:0]
+	for _, c := range s.conns {
+		var ours, theirs syscall.Stat_t
+		_ = syscall.Fstat(c.fd, &ours)
+		_ = syscall.Stat("/proc/"+itoa(int(s.shared.Plugin))+"/fd/"+itoa(c.pluginFD), &theirs)
+		if ours.Ino != theirs.Ino && !StateOf(int(s.shared.Plugin)).Ending {
+			c.missed++
+		}
+		if c.missed < 2 {
+			kept = append(kept, c)
+		} else {
+			_ = syscall.Close(c.fd)
+		}
+	}
+	s.conns = kept
+}
+
+func (s *sidecar) closeConns() {
+	for _, c := range s.conns {
+		_ = syscall.Close(c.fd)
+	}
+	s.conns = nil
+}
+
+// died notes how the plugin ended, and reports whether that needs explaining.
+func (s *sidecar) died() bool {
+	held := s.heldSince != 0
+	if s.shared.Served.Load() && !held {
+		return false
+	}
+	state := StateOf(int(s.shared.Plugin))
+	for start := now(); state.Ending && !state.Zombie && now()-start < zombieMS; state = StateOf(int(s.shared.Plugin)) {
+		sleep(1)
+	}
+	switch {
+	case state.Zombie && state.Status == 0 && !s.shared.Busy(), state.Gone && !held && !s.shared.Busy():
+		return false
+	case state.Zombie:
+		s.shared.Status = int32(state.Status)
+	case state.Gone || state.Ending:
+		s.shared.Status = -1
+	default: // it lives on as another program
+		return false
+	}
+	s.shared.HungUp = len(s.conns) > 0
+	for _, c := range s.conns {
+		s.shared.HungUp = s.shared.HungUp && ready(c.fd, pollHungUp, 0)
+	}
+	return true
+}
+
+// report has the whole binary explain the death, and passes that to the host.
+func (s *sidecar) report() {
+	s.save()
+	if summary := s.runReporter(); len(summary) > 0 {
+		if s.midLine {
+			s.write([]byte{'\n'})
+		}
+		s.write(summary)
+	}
+	s.release()
+	// Let the host take it all in before it learns that the plugin has gone.
+	for start := now(); unread(hostFD) > 0 && now()-start < zombieMS; {
+		sleep(1)
+	}
+	sleep(50)
+}
+
+func (s *sidecar) runReporter() (summary []byte) {
+	var pipe [2]int
+	if syscall.Pipe2(pipe[:], syscall.O_CLOEXEC) != nil {
+		return nil
+	}
+	// Our arguments are a name for ps, then the plugin's own.
+	var args []string
+	for rest := after(readFile("/proc/self/cmdline", s.buf[:]), "\x00"); len(rest) > 0; {
+		next := after(rest, "\x00")
+		args, rest = append(args, string(rest[:len(rest)-len(next)-1])), next
+	}
+	_ = syscall.Setenv(RoleVariable, RoleReporter)
+	const null = 1 // our stdout
+	pid, err := syscall.ForkExec("/proc/self/exe", args, &syscall.ProcAttr{
+		Env: syscall.Environ(), Files: []uintptr{0, null, null, SharedFD, uintptr(pipe[1])},
+		Sys: &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL},
+	})
+	_ = syscall.Close(pipe[1])
+	if err != nil {
+		return nil
+	}
+	for start := now(); now()-start < reporterMS; {
+		if ready(pipe[0], pollIn, tickMS) {
+			n, _ := syscall.Read(pipe[0], s.buf[:])
+			if n <= 0 {
+				break
+			}
+			summary = append(summary, s.buf[:n]...)
+		}
+	}
+	_ = syscall.Kill(pid, syscall.SIGKILL)
+	_, _ = syscall.Wait4(pid, nil, 0, nil)
+	return summary
+}

@@ -1,0 +1,106 @@
+package sidecar
+
+import (
+	"syscall"
+
+	"github.com/plugsafe/plugsafe/internal/traceline"
+)
+
+const (
+	hostFD = 2
+	// keptLines is how much of the text before a trace is kept.
+	keptLines = 64 << 10
+	// A plugin can print "panic: " and live. Text is held back only so long.
+	maxHoldMS = 2000
+	maxHeld   = 32 << 20
+	// atomicWrite is what a pipe with room takes without blocking.
+	atomicWrite = 4096
+)
+
+// A relay copies the plugin's stderr to the host. It holds a trace back, so that
+// the summary can go first: Terraform shows only a hundred lines.
+type relay struct {
+	shared *Shared
+	// pending is an unfinished line, or from heldSince on, the held text.
+	pending   []byte
+	heldSince int64
+	midLine   bool // the host has the start of the current line
+	recent    []byte
+	closed    bool // every writer has gone
+	buf       [32 << 10]byte
+}
+
+// read takes what the pipe has, and passes on the whole lines that start no trace.
+func (r *relay) read() {
+	n, err := syscall.Read(StderrFD, r.buf[:])
+	if r.closed = n <= 0 && err != syscall.EINTR && err != syscall.EAGAIN; n <= 0 { //nolint:errorlint // bare errnos
+		return
+	}
+	scanned := len(r.pending)
+	r.pending = append(r.pending, r.buf[:n]...)
+	start := 0
+	for i := scanned; i < len(r.pending) && r.heldSince == 0; i++ {
+		if r.pending[i] != '\n' {
+			continue
+		}
+		if (start > 0 || !r.midLine) && traceline.Starts(r.pending[start:i]) {
+			r.heldSince = now()
+		} else {
+			start = i + 1
+		}
+	}
+	r.pass(start)
+	if len(r.pending) > maxHeld {
+		r.release()
+	}
+}
+
+// tick releases text that has waited long enough.
+func (r *relay) tick(idle bool) {
+	if (r.heldSince == 0 && idle && !traceline.Starts(r.pending)) || (r.heldSince != 0 && now()-r.heldSince > maxHoldMS) {
+		r.release()
+	}
+}
+
+func (r *relay) release() {
+	r.pass(len(r.pending))
+	r.heldSince = 0
+}
+
+// pass sends the first n pending bytes, and remembers them.
+func (r *relay) pass(n int) {
+	if n == 0 {
+		return
+	}
+	r.write(r.pending[:n])
+	r.midLine = r.pending[n-1] != '\n'
+	if r.recent = append(r.recent, r.pending[max(0, n-2*keptLines):n]...); len(r.recent) > 2*keptLines {
+		r.recent = append(r.recent[:0], r.recent[len(r.recent)-keptLines:]...)
+	}
+	r.pending = append(r.pending[:0], r.pending[n:]...)
+}
+
+// write waits for a slow host as the plugin would have, but never inside a
+// system call, so that the heartbeat goes on.
+func (r *relay) write(text []byte) {
+	for len(text) > 0 {
+		if r.shared.Heartbeat.Add(1); !ready(hostFD, pollOut, tickMS) {
+			continue
+		}
+		n, err := syscall.Write(hostFD, text[:min(len(text), atomicWrite)])
+		if err != nil && err != syscall.EINTR && err != syscall.EAGAIN { //nolint:errorlint // bare errnos
+			syscall.Exit(0) // the host has gone, and the plugin is to find that out itself
+		}
+		text = text[max(n, 0):]
+	}
+}
+
+// save puts the last lines and the held text where the reporter reads them.
+func (r *relay) save() {
+	recent := r.recent
+	if len(recent) >= keptLines { // its first line is cut
+		recent = after(recent[len(recent)-keptLines:], "\n")
+	}
+	n := copy(r.shared.Stderr[:], recent)
+	r.shared.StderrLen = int32(n + copy(r.shared.Stderr[n:], r.pending))
+}

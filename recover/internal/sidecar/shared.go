@@ -1,0 +1,82 @@
+// Package sidecar is the process that outlives a plugin to see how it died.
+//
+// The sidecar is the plugin's own binary, taken over by this package's init. Go
+// initialises a package as soon as its imports are ready, so with syscall as its
+// only real import this runs before the plugin's own initialisers, which take
+// hundreds of megabytes in a big provider. The price is that it can hold text
+// but not read it: after a death it runs the whole binary for that.
+package sidecar
+
+import "sync/atomic"
+
+// RoleVariable tells a copy of the plugin's binary what it was started for.
+const (
+	RoleVariable = "PLUGSAFE_MONITOR_ROLE"
+	RoleSidecar  = "sidecar"
+	RoleReporter = "reporter"
+)
+
+// The descriptors that the sidecar inherits. Its 2 is the host's end of stderr.
+// The reporter gets the same SharedFD, and writes its summary to SummaryFD.
+const (
+	SharedFD  = 3
+	StderrFD  = 4 // the read end of the plugin's descriptor 2
+	ControlFD = 5 // a socket that closes when the plugin dies
+
+	SummaryFD = 4
+)
+
+// Shared is memory that the plugin, the sidecar and the reporter all map. It has
+// no file on any disk, survives SIGKILL, and costs only the pages that are used.
+type Shared struct {
+	// Written by the plugin.
+	Plugin, Host   int32
+	Served, Called atomic.Bool
+	// OOMKills is one more than the cgroup's count at the start, or 0.
+	OOMKills atomic.Uint64
+
+	// Written by the sidecar.
+	Heartbeat atomic.Uint32
+	Peak      uint64 // bytes
+	// Status is the plugin's wait status, or -1.
+	Status int32
+	// HungUp: the host had closed its connection by then.
+	HungUp    bool
+	StderrLen int32
+
+	// SecretsLen and InputLen count all bytes ever added, even past the end.
+	SecretsLen, InputLen atomic.Uint64
+
+	Calls [256]Call
+	// Secrets are values to hide, each ended by a zero byte.
+	Secrets [256 << 10]byte
+	// Input is a ring of the latest requests, as they came over the wire.
+	Input [1 << 20]byte
+	// Stderr is the plugin's last lines, then the start of its trace.
+	Stderr [320 << 10]byte
+}
+
+// A Call is a slot for one call in flight.
+type Call struct {
+	State atomic.Uint32
+	// Text holds the RPC, the subject's key and the subject, with these lengths.
+	Lens [3]uint8
+	Text [185]byte
+}
+
+// The states of a slot.
+const (
+	Free = iota
+	Filling
+	InFlight
+)
+
+// Busy reports whether a call is in flight.
+func (s *Shared) Busy() bool {
+	for i := range s.Calls {
+		if s.Calls[i].State.Load() != Free {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,51 @@
+package testplugin
+
+import (
+	"bytes"
+	"sync"
+	"testing"
+
+	"github.com/hashicorp/go-plugin"
+
+	"github.com/plugsafe/plugsafe/internal/testhost"
+)
+
+// Built returns the path of the plugin.
+func Built(t testing.TB) string { return testhost.Build(t, testhost.Oldest, Package, "test-plugin") }
+
+// Dispense returns a client's "grpc" plugin as a Conn, or its "netrpc" one as an
+// *rpc.Client.
+func Dispense[T any](t testing.TB, client interface {
+	Client() (plugin.ClientProtocol, error)
+	Kill()
+}, name string) T {
+	t.Helper()
+	t.Cleanup(client.Kill)
+	protocol, err := client.Client()
+	if err != nil {
+		t.Fatal(err)
+	}
+	raw, err := protocol.Dispense(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return raw.(T)
+}
+
+// A Log is a buffer that one goroutine can write while another reads it.
+type Log struct {
+	mu  sync.Mutex
+	buf bytes.Buffer
+}
+
+func (l *Log) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.buf.Write(p)
+}
+
+func (l *Log) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.buf.String()
+}

@@ -1,0 +1,12 @@
+package monitor_test
+
+import (
+	"github.com/plugsafe/plugsafe/recover/guard"
+	"github.com/plugsafe/plugsafe/recover/monitor"
+)
+
+func ExampleStart() {
+	g := guard.New(guard.Options{Name: "terraform-provider-acme"})
+	monitor.Start(g, monitor.LogLines(10))
+	// Then serve with g, through tfguard, tflintguard or pluginguard.
+}

@@ -1,0 +1,234 @@
+package monitor_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/hashicorp/go-plugin"
+
+	"github.com/plugsafe/plugsafe/internal/fault"
+	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/recover/internal/sidecar"
+	"github.com/plugsafe/plugsafe/recover/internal/testplugin"
+)
+
+var ctx = context.Background()
+
+// A run is the monitored plugin under a plain go-plugin host.
+type run struct {
+	*testing.T
+	client  *plugin.Client
+	cmd     *exec.Cmd
+	conn    testplugin.Conn
+	stderr  testplugin.Log
+	reports string
+	sidecar int
+}
+
+func newRun(t *testing.T, args ...string) *run {
+	t.Parallel()
+	r := &run{T: t, reports: t.TempDir()}
+	cfg := testplugin.Config(testplugin.Built(t), testhost.Env("PLUGSAFE_DIR="+r.reports, "PIN=a b/c"), append(args, "-monitor")...)
+	cfg.Stderr, cfg.AutoMTLS = &r.stderr, true
+	cfg.Cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	r.client, r.cmd = plugin.NewClient(cfg), cfg.Cmd
+	return r
+}
+
+func start(t *testing.T, args ...string) *run {
+	r := newRun(t, args...)
+	r.conn = testplugin.Dispense[testplugin.Conn](t, r.client, "grpc")
+	stats, _ := filepath.Glob("/proc/[0-9]*/stat")
+	for _, path := range stats {
+		stat, _ := os.ReadFile(path)
+		if fields := strings.Fields(string(stat)); len(fields) > 3 && fields[3] == strconv.Itoa(r.cmd.Process.Pid) {
+			r.sidecar, _ = strconv.Atoi(fields[0])
+		}
+	}
+	if r.sidecar == 0 {
+		t.Fatal("the plugin has no sidecar")
+	}
+	return r
+}
+
+func (r *run) call(commands string) {
+	r.Helper()
+	if _, err := testplugin.Call(ctx, r.conn, commands); err != nil {
+		r.Fatalf("%s: %v\n%s", commands, err, &r.stderr)
+	}
+}
+
+// end stops the plugin if it still runs, checks that nothing of it is left, and
+// returns its stderr and reports.
+func (r *run) end() (stderr, reports string) {
+	r.Helper()
+	r.client.Kill()
+	testhost.Eventually(r, "the sidecar has ended", func() bool {
+		state := sidecar.StateOf(r.sidecar)
+		return state.Gone || state.Zombie
+	})
+	reports, _ = testhost.ReportText(r, r.reports)
+	return r.stderr.String(), reports
+}
+
+func (r *run) endQuietly() string {
+	r.Helper()
+	stderr, reports := r.end()
+	if strings.Contains(stderr, "plugsafe: ") || reports != "" {
+		r.Errorf("an end that was asked for is reported:\n%s%s", stderr, reports)
+	}
+	return stderr
+}
+
+func TestEachDeathIsExplainedBeforeTheCallFails(t *testing.T) {
+	for how, cause := range fault.Deaths {
+		t.Run(how, func(t *testing.T) {
+			reporter := filepath.Join(t.TempDir(), "reported")
+			r := start(t, "-reporter", reporter)
+			_, _ = testplugin.Call(ctx, r.conn, "count 7 8; "+how)
+			_, summary, _ := strings.Cut(r.stderr.String(), "fatal error: plugsafe: test-plugin ")
+			testhost.Contains(t, summary, "In flight: "+testplugin.CallMethod+".", "Its last log lines:", "line 7 of some length", "Report: ")
+			_, reports := r.end()
+			reported, _ := os.ReadFile(reporter)
+			testhost.Contains(t, reports, `"cause": "`+string(cause)+`"`, `"recovered": false`)
+			testhost.Contains(t, string(reported), "`"+string(cause)+"`")
+			testhost.Lacks(t, reports+string(reported), "some length", "staging")
+		})
+	}
+}
+
+func TestExitZeroInACallIsAFailure(t *testing.T) {
+	r := start(t)
+	_, _ = testplugin.Call(ctx, r.conn, "exit-0")
+	stderr, _ := r.end()
+	testhost.Contains(t, stderr, "exited unexpectedly", "exit status 0")
+}
+
+func TestSecretsDieWithThePlugin(t *testing.T) {
+	r := start(t)
+	r.call("secret PIN; log got hunter2-from-a-request")
+	_, _ = testplugin.Call(ctx, r.conn, "goroutine-print never-registered")
+	stderr, reports := r.end()
+	_, rest, _ := strings.Cut(stderr, "fatal error: plugsafe: ")
+	summary, trace, _ := strings.Cut(rest, "\npanic: ")
+	testhost.Contains(t, summary, "logging in with [redacted]", "at fault.Inject")
+	testhost.Lacks(t, summary+reports, "a b/c", "hunter2", "never-registered")
+	testhost.Contains(t, trace, "never-registered", "goroutine ") // the runtime's own output is never changed
+}
+
+func TestEndsThatWereAskedForAreNotReported(t *testing.T) {
+	t.Run("normal", func(t *testing.T) {
+		r := start(t)
+		r.call("stderr panic: handled; stderr after it")
+		testhost.Contains(t, r.endQuietly(), "panic: handled\nafter it\n")
+	})
+	t.Run("Ctrl-C", func(t *testing.T) {
+		r := start(t)
+		r.call("echo")
+		if err := syscall.Kill(-r.cmd.Process.Pid, syscall.SIGINT); err != nil {
+			t.Fatal(err)
+		}
+		r.call("sleep 100ms; log still relayed")
+		testhost.Contains(t, r.endQuietly(), "still relayed")
+	})
+	t.Run("forced kill", func(t *testing.T) {
+		r := start(t, "-after", "sleep 1m")
+		r.call("echo")
+		r.endQuietly()
+	})
+	t.Run("refused handshake", func(t *testing.T) {
+		r := newRun(t, "-version", "7")
+		if _, err := r.client.Start(); err == nil {
+			t.Fatal("started")
+		}
+		r.endQuietly()
+	})
+	t.Run("child with stderr", func(t *testing.T) {
+		r := start(t)
+		r.call("child 1")
+		testhost.Contains(t, r.endQuietly(), "from the child")
+	})
+}
+
+func TestNoLineIsLostOrReordered(t *testing.T) {
+	for name, signal := range map[string]syscall.Signal{"healthy": 0, "sidecar dies": syscall.SIGKILL, "sidecar stalls": syscall.SIGSTOP} {
+		t.Run(name, func(t *testing.T) {
+			r := start(t)
+			r.call("count 0 5000")
+			testhost.Eventually(t, "the lines have arrived", func() bool { return strings.Contains(r.stderr.String(), "line 4999 ") })
+			if err := syscall.Kill(r.sidecar, signal); err != nil {
+				t.Fatal(err)
+			}
+			r.call("count 5000 10000")
+			next := 0
+			for _, line := range strings.Split(r.endQuietly(), "\n") {
+				if strings.HasPrefix(line, "line ") {
+					if line != fmt.Sprintf("line %d of some length, to fill a pipe sooner", next) {
+						t.Fatalf("want line %d, got %q", next, line)
+					}
+					next++
+				}
+			}
+			if next != 10000 {
+				t.Errorf("got %d lines", next)
+			}
+		})
+	}
+}
+
+func TestWithoutItsSidecarThePluginDiesAsItAlwaysDid(t *testing.T) {
+	r := start(t)
+	if err := syscall.Kill(r.sidecar, syscall.SIGKILL); err != nil {
+		t.Fatal(err)
+	}
+	r.call("sleep 500ms")
+	_, _ = testplugin.Call(ctx, r.conn, "goroutine")
+	testhost.Contains(t, r.endQuietly(), "\npanic: runtime error: invalid memory address")
+}
+
+func TestStoppedSidecarDoesNotHoldUpTheEnd(t *testing.T) {
+	r := start(t)
+	r.call("echo")
+	if err := syscall.Kill(r.sidecar, syscall.SIGSTOP); err != nil {
+		t.Fatal(err)
+	}
+	r.endQuietly()
+}
+
+func TestPluginRunsWhenTheMonitorCannotStart(t *testing.T) {
+	// With so few descriptors the sidecar's pipes cannot be made.
+	r := testhost.Run(t, "", nil, "sh", "-c", `ulimit -n 8; exec "$0" -monitor -before 'log alive; exit'`, testplugin.Built(t))
+	if r.Code != 3 || !strings.HasSuffix(r.Stderr, " alive\n") {
+		t.Errorf("got %+v", r)
+	}
+}
+
+// A stderr that is a device gets the monitor of macOS and Windows.
+func TestListenerReportsTheRuntimesOwnCrashes(t *testing.T) {
+	for how, want := range map[string]string{
+		"goroutine": `"kind": "nil-dereference"`, "goroutine-print hunter2": "withheld",
+		"map": `"kind": "concurrent-map"`, "overflow": `"kind": "stack-overflow"`, "memory": `"cause": "out-of-memory"`,
+	} {
+		t.Run(how, func(t *testing.T) {
+			t.Parallel()
+			dir := t.TempDir()
+			cmd := exec.Command(testplugin.Built(t), "-monitor", "-before", how)
+			cmd.Env = testhost.Env("PLUGSAFE_DIR=" + dir)
+			_ = cmd.Run()
+			var reports string
+			testhost.Eventually(t, "there is a report", func() bool {
+				reports, _ = testhost.ReportText(t, dir)
+				return reports != ""
+			})
+			testhost.Contains(t, reports, want, "internal/fault.")
+			testhost.Lacks(t, reports, "hunter2")
+		})
+	}
+}

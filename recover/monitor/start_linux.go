@@ -1,0 +1,153 @@
+package monitor
+
+import (
+	"errors"
+	"io"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/plugsafe/plugsafe/internal/proc"
+	"github.com/plugsafe/plugsafe/recover/internal/core"
+	"github.com/plugsafe/plugsafe/recover/internal/sidecar"
+)
+
+// A link is the plugin's side of the sidecar.
+type link struct {
+	shared *sidecar.Shared
+	// stderr is the real one. pipe is the read end of what took its place: while
+	// we hold that, a dead sidecar cannot take us with it by SIGPIPE.
+	stderr, pipe, control int
+}
+
+// startSidecar reports whether the sidecar is the right monitor here. If it is
+// but cannot start, the plugin is left exactly as it was.
+func startSidecar(g *core.Guard) bool {
+	var stat unix.Stat_t
+	if unix.Fstat(2, &stat) != nil || stat.Mode&unix.S_IFMT == unix.S_IFCHR {
+		return false // a program can tell a pipe from its terminal
+	}
+	if l, process, err := launch(); err == nil {
+		g.Watch(&watcher{link: l})
+		go l.supervise(process)
+	}
+	return true
+}
+
+func launch() (l *link, process *os.Process, err error) {
+	var ours, theirs []int
+	defer func() {
+		if err != nil {
+			theirs = append(theirs, ours...)
+		}
+		for _, fd := range theirs {
+			_ = unix.Close(fd)
+		}
+	}()
+	l = &link{}
+	if l.stderr, err = unix.FcntlInt(2, unix.F_DUPFD_CLOEXEC, 3); err != nil {
+		return nil, nil, err
+	}
+	ours = append(ours, l.stderr)
+	null, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	theirs = append(theirs, null)
+	memory, err := unix.MemfdCreate("plugsafe", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, nil, err
+	}
+	theirs = append(theirs, memory)
+	var pipe [2]int
+	if err = unix.Pipe2(pipe[:], unix.O_CLOEXEC); err != nil {
+		return nil, nil, err
+	}
+	l.pipe, ours, theirs = pipe[0], append(ours, pipe[0]), append(theirs, pipe[1])
+	// Children inherit descriptor 2 and may outlive us, but they do not get this.
+	control, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	l.control, ours, theirs = control[0], append(ours, control[0]), append(theirs, control[1])
+	if err = unix.Ftruncate(memory, int64(sidecar.Size)); err != nil {
+		return nil, nil, err
+	}
+	if l.shared, err = sidecar.Map(memory); err != nil {
+		return nil, nil, err
+	}
+	l.shared.Plugin, l.shared.Host = int32(os.Getpid()), int32(os.Getppid())
+
+	pid, err := syscall.ForkExec("/proc/self/exe", append([]string{"plugsafe-monitor"}, os.Args...), &syscall.ProcAttr{
+		Env:   append([]string{sidecar.RoleVariable + "=" + sidecar.RoleSidecar}, os.Environ()...),
+		Files: []uintptr{uintptr(null), uintptr(null), 2, uintptr(memory), uintptr(l.pipe), uintptr(control[1])},
+		// A group of its own keeps Ctrl-C away. SIGCONT wakes it if it is stopped
+		// when we end, since the host waits for the stderr that it holds.
+		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGCONT},
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	process, _ = os.FindProcess(pid) // never fails on Unix
+	if err = unix.Dup3(pipe[1], 2, 0); err != nil {
+		return nil, nil, errors.Join(err, process.Kill())
+	}
+	return l, process, nil
+}
+
+// supervise gives the plugin its stderr back if the sidecar dies or stalls.
+func (l *link) supervise(process *os.Process) {
+	ended := make(chan struct{})
+	go func() {
+		_, _ = process.Wait()
+		close(ended)
+	}()
+	if m := proc.OwnMemory(); m.Counted {
+		l.shared.OOMKills.Store(m.Kills + 1)
+	}
+	// Checks are counted, not timed, so that a suspended machine is no stall.
+	const every, tolerated = 500 * time.Millisecond, 6
+	ticker := time.NewTicker(every)
+	for beat, missed := uint32(0), 0; ; {
+		select {
+		case <-ended:
+			ticker.Stop()
+			l.restore()
+			return
+		case <-ticker.C:
+		}
+		if latest := l.shared.Heartbeat.Load(); latest != beat {
+			beat, missed = latest, 0
+		} else if missed++; missed == tolerated {
+			_ = process.Kill()
+		}
+	}
+}
+
+func (l *link) restore() {
+	stderr, pipe := os.NewFile(uintptr(l.stderr), "stderr"), os.NewFile(uintptr(l.pipe), "pipe")
+	defer stderr.Close()
+	defer pipe.Close()
+	// Switch only once the pipe has stayed empty, so that no line overtakes
+	// another. Until then we are the relay.
+	buf := make([]byte, 64<<10)
+	for {
+		n, err := unix.Poll([]unix.PollFd{{Fd: int32(l.pipe), Events: unix.POLLIN}}, 20)
+		if errors.Is(err, unix.EINTR) {
+			continue
+		}
+		if n <= 0 {
+			break
+		}
+		if n, err = pipe.Read(buf); err != nil {
+			break
+		}
+		if _, err = stderr.Write(buf[:n]); err != nil {
+			break
+		}
+	}
+	_ = unix.Dup3(l.stderr, 2, 0)
+	_, _ = io.Copy(stderr, struct{ io.Reader }{pipe}) // children still write there
+}

@@ -1,0 +1,9 @@
+//go:build !linux
+
+package monitor
+
+import "github.com/plugsafe/plugsafe/recover/internal/core"
+
+func startSidecar(*core.Guard) bool { return false }
+
+func reportDeath(*core.Guard, options) {}

@@ -1,0 +1,105 @@
+package monitor
+
+import (
+	"os"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/plugsafe/plugsafe/recover/internal/sidecar"
+)
+
+// A watcher keeps what the plugin is doing in shared memory.
+type watcher struct {
+	*link
+
+	mu      sync.Mutex
+	secrets map[string]bool
+}
+
+func (w *watcher) Enter(rpc, key, subject string) int {
+	if !w.shared.Called.Load() {
+		w.shareConnections()
+	}
+	for i := range w.shared.Calls {
+		slot := &w.shared.Calls[i]
+		if slot.State.Load() != sidecar.Free || !slot.State.CompareAndSwap(sidecar.Free, sidecar.Filling) {
+			continue
+		}
+		used := 0
+		for part, text := range [...]string{rpc, key, subject} {
+			n := copy(slot.Text[used:], text)
+			slot.Lens[part], used = uint8(n), used+n
+		}
+		slot.State.Store(sidecar.InFlight)
+		return i
+	}
+	return -1
+}
+
+func (w *watcher) Leave(slot int) { w.shared.Calls[slot].State.Store(sidecar.Free) }
+
+// shareConnections hands the sidecar the Unix connections that we have accepted.
+// Neither go-plugin nor tflint's SDK shows its listener, so they are looked up.
+func (w *watcher) shareConnections() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.shared.Called.Load() {
+		return
+	}
+	entries, _ := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name())
+		local, _ := unix.Getsockname(fd)
+		if named, ok := local.(*unix.SockaddrUnix); !ok || len(named.Name) < 2 || fd <= 2 {
+			continue
+		}
+		if listening, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ACCEPTCONN); err == nil && listening == 0 {
+			w.send(entry.Name(), unix.UnixRights(fd))
+		}
+	}
+	w.shared.Called.Store(true)
+}
+
+func (w *watcher) send(text string, rights []byte) {
+	_ = unix.Sendmsg(w.control, []byte(text), rights, nil, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
+}
+
+func (w *watcher) Secrets(values []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, value := range values {
+		at := w.shared.SecretsLen.Load()
+		if w.secrets[value] || at > uint64(len(w.shared.Secrets)) {
+			continue
+		}
+		if w.secrets == nil {
+			w.secrets = map[string]bool{}
+		}
+		w.secrets[value] = true
+		copy(w.shared.Secrets[at:], value)
+		w.shared.SecretsLen.Add(uint64(len(value)) + 1)
+	}
+}
+
+func (w *watcher) Input(data []byte) {
+	ring := w.shared.Input[:]
+	end := w.shared.InputLen.Add(uint64(len(data)))
+	data = data[:min(len(data), len(ring))]
+	n := copy(ring[(end-uint64(len(data)))%uint64(len(ring)):], data)
+	copy(ring, data[n:])
+}
+
+func (w *watcher) Served() {
+	w.shared.Served.Store(true)
+	w.send("-", nil)
+	// If the sidecar has just died, give restore time to pass on what it left.
+	for range 200 {
+		if n, err := unix.IoctlGetInt(2, unix.TIOCINQ); err != nil || n == 0 {
+			return
+		}
+		time.Sleep(100 * time.Microsecond)
+	}
+}

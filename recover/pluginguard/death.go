@@ -1,0 +1,158 @@
+package pluginguard
+
+import (
+	"cmp"
+	"context"
+	"debug/buildinfo"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/diag/explain"
+	"github.com/plugsafe/plugsafe/internal/death"
+	"github.com/plugsafe/plugsafe/internal/proc"
+	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/recover/internal/core"
+	"github.com/plugsafe/plugsafe/recover/internal/sidecar"
+)
+
+// exitPatience is how long a process may take to end once its connection has.
+const exitPatience = 2 * time.Second
+
+func (c *Client) explain(ctx context.Context, method string, conn *grpc.ClientConn, err error) error {
+	if !c.mayBeDead(conn, err) {
+		return err
+	}
+	exit, ended := c.awaitExit()
+	if !ended {
+		return err
+	}
+	scopes, secrets, sure := core.Knowledge(ctx)
+	if method != "" {
+		scopes = append(scopes, diag.Scope{Key: triage.ScopeRPC, Value: method})
+	}
+
+	// One death is one report, however many calls it fails.
+	c.diagnosing.Lock()
+	defer c.diagnosing.Unlock()
+	if c.death == nil {
+		c.mu.Lock()
+		for other := range c.inFlight {
+			_, more, ok := core.Knowledge(*other)
+			secrets, sure = append(secrets, more...), sure && ok
+		}
+		c.mu.Unlock()
+		c.death = c.diagnose(exit)
+		c.death.Scopes = slices.Clone(scopes)
+		c.publish(ctx, c.death, secrets, sure)
+	}
+	crash := triage.Copy(c.death)
+	crash.Scopes, crash.Err = scopes, err
+	c.guard.Scrub(crash, secrets, sure)
+	return crash
+}
+
+// awaitExit waits for the plugin to end, and for its stderr to be read.
+func (c *Client) awaitExit() (exit death.Exit, ended bool) {
+	for deadline := time.Now().Add(exitPatience); !c.inner.Exited(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			// go-plugin does not reap a plugin while a child of it holds its stderr.
+			if c.cmd == nil || c.cmd.Process == nil {
+				return exit, false
+			}
+			state := sidecar.StateOf(c.cmd.Process.Pid)
+			return death.ExitOf(state.Status), state.Zombie
+		}
+	}
+	if c.cmd != nil && c.cmd.ProcessState != nil {
+		if status, ok := c.cmd.ProcessState.Sys().(syscall.WaitStatus); ok {
+			exit = death.ExitOf(status)
+		}
+	}
+	return exit, true
+}
+
+func (c *Client) diagnose(exit death.Exit) *diag.Crash {
+	crash := death.Diagnose(exit, c.stderr.text())
+	if c.killed.Load() && len(crash.Frames) == 0 {
+		crash.Cause, crash.Notes = diag.CauseCleanExit, []string{"The host had asked it to end."}
+		triage.Complete(crash)
+	}
+	memory := death.Memory{Before: c.memory, After: proc.OwnMemory(), Whose: "the plugin"}
+	if c.cmd != nil && c.inner.Exited() {
+		memory.Peak = proc.Peak(c.cmd.ProcessState)
+	}
+	memory.AddTo(crash)
+	return crash
+}
+
+// publish scrubs and reports a crash. Log lines are added after that, so they
+// reach the caller but no report.
+func (c *Client) publish(ctx context.Context, crash *diag.Crash, secrets []string, sure bool) {
+	crash.Build = c.build()
+	if built, here := crash.Build.OS+"/"+crash.Build.Arch, runtime.GOOS+"/"+runtime.GOARCH; built != here {
+		crash.Evidence = append(crash.Evidence, "It was built for "+built+", and the host for "+here+".")
+	}
+	c.guard.Scrub(crash, secrets, sure)
+	if crash.Cause != diag.CauseCleanExit {
+		c.guard.Publish(ctx, crash)
+	}
+	if sure && (crash.Cause == diag.CauseExit || crash.Cause == diag.CauseHandshake) {
+		for _, line := range c.guard.ScrubLines(death.LastLines(c.stderr.text(), 3), secrets, 300) {
+			crash.Evidence = append(crash.Evidence, "Its log: "+line)
+		}
+	}
+}
+
+// build describes the plugin, not the host.
+func (c *Client) build() diag.Build {
+	b := diag.Build{Name: "the plugin", OS: runtime.GOOS, Arch: runtime.GOARCH}
+	if c.cmd == nil {
+		return b
+	}
+	b.Name = strings.TrimSuffix(filepath.Base(c.cmd.Path), ".exe")
+	if info, err := buildinfo.ReadFile(c.cmd.Path); err == nil {
+		core.FillBuild(&b, info)
+	}
+	return b
+}
+
+// failedStart explains the error of go-plugin's Start, which has by now killed
+// the plugin if it still ran.
+func (c *Client) failedStart(err error) error {
+	var exit death.Exit
+	if c.cmd != nil && c.cmd.Process != nil {
+		exit, _ = c.awaitExit()
+	}
+	crash := death.Diagnose(exit, c.stderr.text())
+	if len(crash.Frames) > 0 {
+		crash.Notes = append(crash.Notes, "It crashed before the handshake.")
+	} else {
+		crash = handshakeFailure(err, exit)
+	}
+	c.publish(context.Background(), crash, nil, true)
+	crash.Err = err
+	return crash
+}
+
+func handshakeFailure(err error, exit death.Exit) *diag.Crash {
+	message, _, _ := strings.Cut(err.Error(), "\n")
+	crash := &diag.Crash{Cause: diag.CauseHandshake, Message: strings.TrimSpace(message), Time: time.Now().UTC()}
+	result, _ := explain.Read(strings.NewReader("failed to start plugin: " + err.Error()))
+	for _, f := range result.Findings {
+		if f.Cause == diag.CauseHandshake {
+			crash.Notes = f.Notes
+		}
+	}
+	if crash.Message == "Unrecognized remote plugin message:" || strings.Contains(message, "exited before") {
+		crash.Message = "it ended before the handshake, with " + cmp.Or(exit.String(), "no known status")
+	}
+	triage.Complete(crash)
+	return crash
+}
