@@ -114,15 +114,16 @@ func (p *parser) closed(t *gotrace.Trace) {
 	}
 	c := &crash{Finding: Finding{Crash: *found, Line: t.First}, grade: grade, spans: []span{{t.First, t.Last}}}
 	announced, _ := t.Label.(banner)
-	logged := pluginIn(t.Prefix)
+	prefix := t.Prefix + " " + t.StackPrefix
+	logged := pluginIn(prefix)
 	if grade == gotrace.Words && announced.role == "" && logged.name == "" && !believable(c, t.Prefix) {
 		return
 	}
 	via := viaStderr
 	switch {
-	case announced.role == rolePlugin && (logged.name == "" || !hasLevel(t.Prefix)):
+	case announced.role == rolePlugin && (logged.name == "" || !hasLevel(prefix)):
 		via = viaBanner
-	case hasLevel(t.Prefix) || logged.name != "":
+	case hasLevel(prefix) || logged.name != "":
 		via = viaHostLog
 	}
 	c.counts[via] = 1

@@ -37,12 +37,12 @@ func (p *parser) finish(c *crash) Finding {
 	}
 	c.Count = max(1, slices.Max(c.counts[:]))
 
+	if c.lastWords != "" && c.grade == gotrace.Nothing {
+		c.Evidence = append(c.Evidence, "The plugin's last log line: "+c.lastWords)
+	}
 	slices.SortStableFunc(c.quoted, func(a, b quote) int { return a.line - b.line })
 	for _, q := range c.quoted {
 		c.Evidence = append(c.Evidence, fmt.Sprintf("line %d: %s", q.line, withoutStamp(q.text)))
-	}
-	if c.lastWords != "" && c.grade == gotrace.Nothing {
-		c.Evidence = append(c.Evidence, "The plugin's last log line: "+c.lastWords)
 	}
 	// Of several calls that failed together, the text does not show the guilty one.
 	if len(c.calls) == 1 {

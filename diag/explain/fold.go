@@ -14,7 +14,9 @@ import (
 
 const (
 	// near is how many lines may lie between a death and the host's word of it.
-	near         = 60
+	near = 60
+	// panicStatus is how a Go program ends after a trace.
+	panicStatus  = "exit status 2"
 	maxQuotes    = 8
 	maxResources = 64
 )
@@ -26,6 +28,14 @@ func (p *parser) findings() []Finding {
 	// A symptom goes to a failure that explains it, so those come first.
 	list := p.symptoms.list
 	slices.SortStableFunc(list, func(a, b symptom) int { return a.rank() - b.rank() })
+	// A trace that has its own exit does not account for a kill near it.
+	for _, s := range list {
+		for _, c := range p.crashes {
+			if s.message == panicStatus && c.who.matches(s.who) {
+				c.exits += 1 + s.repeats
+			}
+		}
+	}
 	for _, s := range list {
 		p.foldSymptom(s)
 	}
@@ -43,7 +53,7 @@ func (p *parser) findings() []Finding {
 
 // foldViews merges each partial view of a crash into a fuller one.
 func (p *parser) foldViews() {
-	died := slices.ContainsFunc(p.symptoms.list, func(s symptom) bool { return s.traced || s.message == "exit status 2" })
+	died := slices.ContainsFunc(p.symptoms.list, func(s symptom) bool { return s.traced || s.message == panicStatus })
 	slices.SortStableFunc(p.crashes, func(a, b *crash) int { return int(b.grade) - int(a.grade) })
 	var kept []*crash
 	for _, c := range p.crashes {
@@ -74,6 +84,8 @@ func (c *crash) viewOf(whole *crash) bool {
 		return c.Kind == whole.Kind && c.Culprit == symbol.Short(whole.Culprit)
 	case whole.short && c.Culprit != "":
 		return symbol.Short(c.Culprit) == whole.Culprit
+	case c.grade == gotrace.Words && c.Kind == "" && c.Role == "": // as a rule, a title
+		return c.Cause == whole.Cause && whole.grade > gotrace.Words
 	case c.Culprit == "":
 		return c.Message == "" && !c.own || c.Cause == whole.Cause && (c.Kind != "" && c.Kind == whole.Kind || c.Cause != diag.CausePanic && c.Kind == whole.Kind ||
 			whole.Message != "" && (strings.Contains(whole.Message, c.Message) || strings.Contains(c.Message, whole.Message)))
@@ -119,7 +131,7 @@ func (c *crash) explains(s symptom) bool {
 	close := c.distance(s.line) <= near
 	switch {
 	case s.cause == diag.CauseConnectionLost:
-		return !c.Recovered && (!s.traced || traced || c.Cause == s.cause || c.Message == "exit status 2")
+		return !c.Recovered && (!s.traced || traced || c.Cause == s.cause || c.Message == panicStatus)
 	case s.cause == c.Cause && s.cause == diag.CauseHandshake:
 		return s.vague || s.advice == c.advice
 	case s.cause == c.Cause && (s.cause == diag.CauseExit || s.cause == diag.CauseKilled):
@@ -134,7 +146,7 @@ func (c *crash) explains(s symptom) bool {
 		return close
 	case c.Role == roleHost || !traced:
 		return false
-	case s.message == "exit status 2", s.message == "signal: aborted":
+	case s.message == panicStatus, s.message == "signal: aborted":
 		return true
 	}
 	return close && s.line >= c.Line && c.exits < slices.Max(c.counts[:]) && (!s.memory || c.Cause == diag.CauseOutOfMemory)
@@ -210,7 +222,7 @@ func (c *crash) count(s symptom) {
 	if c.seen == nil {
 		c.seen = map[string]int{}
 	}
-	key := fmt.Sprint(s.vague, hasLevel(s.quote), s.message, s.resource)
+	key := fmt.Sprint(s.vague, hasLevel(s.quote), s.message, s.resource, s.advice)
 	if s.cause == diag.CauseConnectionLost && (s.resource == "" || s.vague) && !s.traced {
 		return
 	}

@@ -15,6 +15,8 @@ const (
 	lessMemory      = "Give it more memory, or do less at once (-parallelism in Terraform and OpenTofu)."
 )
 
+var typePrefix = lazy(`^(?:module\.[^.]+\.)*(?:data\.|ephemeral\.)?([a-z0-9]+)_\w+\.`)
+
 // notes says what to do next, and what the text leaves open.
 func (c *crash) notes(host string) []string {
 	rerun := "Run again with " + c.debugLog(host) + ", and explain that log."
@@ -30,7 +32,7 @@ func (c *crash) notes(host string) []string {
 	case diag.CauseKilled:
 		add(c.killNotes()...)
 	case diag.CauseExit:
-		if c.Message == "exit status 2" {
+		if c.Message == panicStatus {
 			add("Go exits with status 2 after a panic or a fatal error, but this text has no trace.", rerun)
 		} else if add("The plugin ended its own process, as log.Fatal and os.Exit do."); c.lastWords != "" {
 			add("Its last log line may give the reason. Ask its maintainers to return an error instead.")
@@ -50,6 +52,11 @@ func (c *crash) notes(host string) []string {
 			return []string{c.advice}
 		}
 		add("The connection to the plugin was lost. This text does not show why: a crash, a kill and an exit all look like this.", rerun)
+		if len(c.resources) > 0 && c.who.name == "" {
+			if m, ok := typePrefix.find(c.resources[0]); ok {
+				add("Going by the resource's type, the plugin is the " + m[1] + " provider.")
+			}
+		}
 	case diag.CauseCleanExit:
 		if c.advice != "" {
 			return []string{c.advice}

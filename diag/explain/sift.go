@@ -14,6 +14,7 @@ const (
 	// batchSize is how much is repaired at once. The first batch takes every
 	// line, so a paste is read in full however damaged its signs are.
 	batchSize = 64 << 10
+	blockSize = 4 << 10
 	// These count the lines that are kept on either side of a sign.
 	linesBefore, linesAfter = 32, 48
 )
@@ -38,7 +39,8 @@ const usualText = `2026-01-01T00:00:00.000Z [DEBUG] [TRACE] [ERROR] provider.ter
 	`Calling provider defined Terraform Called downstream Received request response resource_type tf_provider_addr=registry.terraform.io ` +
 	`@caller=github.com/hashicorp/terraform-plugin-go/internal/tf5server/server.go timestamp= module= version= error= Error message ` +
 	`vertex "starting visit complete is waiting for (close) dag/walk: runtime. created by goroutine google.golang.org/grpc/internal/transport ` +
-	`to the from with reading connection Connection Content-Length Instance ProviderTransformer configuration checking attribute state HTTP Request`
+	`to the from with reading connection Connection Content-Length Instance ProviderTransformer configuration checking attribute state HTTP Request ` +
+	`github.com/plugsafe/plugsafe/recover net/http.(*persistConn).readLoop internal/poll.runtime_pollWait sync.(*WaitGroup) [chan receive] [select]`
 
 var sieve = sync.OnceValue(func() *phrase.Set {
 	var phrases []string
@@ -50,6 +52,8 @@ var sieve = sync.OnceValue(func() *phrase.Set {
 
 type sifter struct {
 	parser *parser
+	lines  *logtext.Scanner
+	total  int // the bytes kept, up to batchSize
 	batch  []logtext.Line
 	size   int
 	kept   int // the last line that was put in a batch
@@ -61,45 +65,66 @@ type sifter struct {
 
 // sift gives the parser the lines that matter. It reports whether all were blank.
 func sift(lines *logtext.Scanner, p *parser) (blank bool) {
-	s := sifter{parser: p}
+	s := sifter{parser: p, lines: lines}
 	blank = true
-	for total := 0; ; {
+	for pending := 0; ; { // the bytes of a block that did not pass as a whole
+		if pending <= 0 && !blank && s.total >= batchSize && lines.No >= s.until {
+			pending = s.skipBlocks()
+		}
 		line, ok := lines.Next()
 		if !ok {
-			break
+			s.flush()
+			return blank
 		}
+		pending -= len(line) + 1
 		blank = blank && len(bytes.Trim(line, " \t\r\x00\ufeff")) == 0
-		level := s.interest(line)
-		if level != around && holdsCall(line) {
-			if s.dump > 0 {
-				s.dump = lines.No
-			} else {
-				level = around
-			}
+		s.line(line)
+	}
+}
+
+// skipBlocks passes over blocks of lines that hold nothing of interest, and
+// returns the size of the one at which it stops.
+func (s *sifter) skipBlocks() int {
+	for {
+		block := s.lines.Ahead(blockSize)
+		if s.hits = sieve().Append(s.hits[:0], block); len(block) == 0 || len(s.hits) > 0 || holdsCall(block) != (s.dump > 0) {
+			return len(block)
 		}
-		if s.dump > 0 && (level != none || lines.No-s.dump > linesAfter) {
-			p.traces.Skipped(s.dump)
-			s.dump = 0
-		}
-		if level == around {
-			if missed := lines.No - s.kept - 1; missed > 0 {
-				for _, l := range lines.Before(min(missed, linesBefore)) {
-					s.keep(l)
-				}
-			}
-			s.until = lines.No + linesAfter
-		}
-		if level != none || lines.No <= s.until || total < batchSize {
-			total += len(line) + 1
-			s.keep(logtext.Line{No: lines.No, Text: string(line)})
-			// A batch ends between signs where it can: a report must not be split.
-			if s.size >= batchSize && (lines.No >= s.until || s.size >= 2*batchSize || !inReport(s.batch)) {
-				s.flush()
-			}
+		if s.lines.Skip(block); s.dump > 0 {
+			s.dump = s.lines.No
 		}
 	}
-	s.flush()
-	return blank
+}
+
+func (s *sifter) line(line []byte) {
+	no, level := s.lines.No, s.interest(line)
+	if level != around && holdsCall(line) {
+		if s.dump > 0 {
+			s.dump = no
+		} else {
+			level = around
+		}
+	}
+	if s.dump > 0 && (level != none || no-s.dump > linesAfter) {
+		s.parser.traces.Skipped(s.dump)
+		s.dump = 0
+	}
+	if level == around {
+		if missed := no - s.kept - 1; missed > 0 {
+			for _, l := range s.lines.Before(min(missed, linesBefore)) {
+				s.keep(l)
+			}
+		}
+		s.until = no + linesAfter
+	}
+	if level != none || no <= s.until || s.total < batchSize {
+		s.total = min(s.total+len(line)+1, batchSize)
+		s.keep(logtext.Line{No: no, Text: string(line)})
+		// A report must not be split between batches.
+		if s.size >= batchSize && (no >= s.until || s.size >= 4*batchSize || !inReport(s.batch)) {
+			s.flush()
+		}
+	}
 }
 
 func (s *sifter) keep(l logtext.Line) {

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/plugsafe/plugsafe/internal/logtext"
+	"github.com/plugsafe/plugsafe/internal/scrub"
 )
 
 // A page is a batch of repaired lines.
@@ -41,17 +42,23 @@ func (s spot) rest() string {
 	return text[:min(len(text), maxQuote)]
 }
 
-// quote returns the line as evidence. Of a very long one it takes the sign and
-// what follows, never the end of something that may be a secret.
+// quote returns the line as evidence.
 func (s spot) quote() string {
-	if s.column > 200 {
-		return strings.Clone(s.rest())
+	const lead = 160
+	before, rest := s.before(), s.rest()
+	if !strings.Contains(rest, s.phrase) { // it was wrapped
+		rest = strings.ReplaceAll(s.ahead(2, maxQuote), "\n", " ")
 	}
-	text := s.before() + s.rest()
-	if !strings.Contains(text, s.phrase) { // it was wrapped
-		text = s.before() + strings.ReplaceAll(s.ahead(2, maxQuote), "\n", " ")
+	switch {
+	case s.column > maxQuote:
+		return strings.Clone(rest)
+	case len(withoutStamp(before)) > lead:
+		// The end of a secret cannot be told once its start is cut off.
+		before = scrub.Scrubber{}.Scrub(before, maxQuote)
+		_, before, _ = strings.Cut(before[max(0, len(before)-lead/2):], " ")
+		before = "…" + before
 	}
-	return text
+	return strings.Clone(before + rest)
 }
 
 // ahead returns the text from the sign on, over at most n lines.

@@ -76,7 +76,7 @@ var (
 	hostCall  = lazy(`\(\*?GRPCProvi\w+\)\.(\w+)`)
 	ruleName  = lazy(`(?i)failed to check \\*["` + "`" + `]([\w-]+)\\*["` + "`" + `] rule`)
 	rpcMethod = lazy(`method="?/[\w.]+/(\w+)|field \\*"tfplugin\d\.(\w+)\.`)
-	grpcText  = lazy(`(?:grpc: |proto: |string field )[^\n]*$`)
+	grpcText  = lazy(`(?:grpc:|proto:|string field)[^\n]*$`)
 	stamps    = lazy(`^(?:\d{4}/\d\d/\d\d \d\d:\d\d:\d\d )?(.*?)(?::? timestamp=\S+)?$`)
 )
 
@@ -236,9 +236,6 @@ func transport(cause diag.Cause) func(*parser, spot) {
 		if start == "" && cause == diag.CauseInvalidUTF8 {
 			return // Terraform says the same of a file
 		}
-		if strings.HasSuffix(s.before(), " ") || s.column == s.payloads[s.index] {
-			start += " "
-		}
 		end := oneLine(s.ahead(2, 200))
 		if cause == diag.CauseInvalidUTF8 {
 			end = s.phrase
@@ -252,7 +249,7 @@ func transport(cause diag.Cause) func(*parser, spot) {
 		}
 		m, _ := rpcMethod.find(before)
 		p.symptoms.add(p, symptom{
-			cause: cause, who: pluginNear(before), line: s.no(), message: strings.TrimSpace(start + end), quote: s.quote(),
+			cause: cause, who: pluginNear(before), line: s.no(), message: oneLine(start + " " + end), quote: s.quote(),
 			call: cmp.Or(m[1], m[2], hostCall.group(before)), rule: ruleName.group(before), vague: hasLevel(s.before()),
 		})
 	}

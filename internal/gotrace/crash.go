@@ -83,7 +83,7 @@ func isScaffold(function string) bool {
 // confirmed leaves out what may be a function that prose mentions.
 func (t *Trace) confirmed() []frame {
 	return slices.DeleteFunc(slices.Clone(t.frames), func(f frame) bool {
-		return !f.sure && f.File == "" && !strings.Contains(f.Function, "/") && !strings.HasPrefix(f.Function, "main.")
+		return !f.sure && !f.placed && !strings.Contains(f.Function+f.File, "/") && !strings.HasPrefix(f.Function, "main.")
 	})
 }
 

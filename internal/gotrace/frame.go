@@ -22,7 +22,7 @@ func call(line string, done, i int) Token {
 	switch {
 	case closed && (sure || strings.Trim(args, "{}_, .") == ""):
 		end++
-	case sure, end == len(line) && args != "" && strings.Trim(args, "{.0") == "": // cut off, or wrapped
+	case sure, end == len(line) && strings.Trim(args, "{.0") == "" && (args != "" || strings.Contains(line[done:i], "/") && !strings.HasSuffix(line[:i], ".")): // cut off, or wrapped
 		end = i + 1 + len(strings.TrimRight(args, "abcdef "))
 	default:
 		return Token{}

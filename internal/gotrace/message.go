@@ -16,9 +16,6 @@ func messageIn(line string, start, from, end int) string {
 	prefix := line[max(0, start-maxName):start]
 	message, _, _ := strings.Cut(line[from:min(end, from+maxText)], "\t")
 	if strings.Count(prefix, `"`)%2 == 1 && !strings.HasSuffix(prefix, `\"`) { // inside a field's value
-		if strings.HasSuffix(prefix, `,"`) || prefix == `"` { // CSV
-			message = strings.ReplaceAll(message, `""`, `\"`)
-		}
 		message, _ = logtext.Quoted(`"` + message)
 	}
 	message = strings.TrimSpace(message)
@@ -53,6 +50,14 @@ var (
 	recovered = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(` ?\[recovered(?:, ?repanicked)?\].*`) })
 )
 
+// learnSuffix takes what follows a line that is known to have nothing more.
+func (t *Trace) learnSuffix(rest string, endsLine bool) {
+	if t.suffix == "" && endsLine && len(rest) < maxName && rest != ":" {
+		rest, _, _ = strings.Cut(rest, "\t")
+		t.suffix = strings.Clone(rest)
+	}
+}
+
 // tidy removes from a line of the message what was added after it.
 func (t *Trace) tidy(line string) string {
 	switch {
@@ -82,42 +87,37 @@ func (t *Trace) text(cause diag.Cause) string {
 	}
 	// The runtime's own messages are known, so they can be put together for sure.
 	for _, gap := range [...]string{" ", ""} {
-		whole, best := first, ""
-		for _, next := range rest[:min(len(rest), 3)] {
-			if whole = strings.TrimSpace(whole + gap + strings.TrimPrefix(next, foreign)); triage.Impersonal(whole) {
-				best = whole
-			}
-		}
-		if best != "" {
-			return best
+		whole := strings.TrimSpace(strings.ReplaceAll(strings.Join(append([]string{first}, rest[:min(len(rest), 3)]...), gap), foreign, ""))
+		if known := knownStart(whole, len(first)+1); known != "" && (gap != "" || !triage.Impersonal(first)) {
+			return known
 		}
 	}
 	if triage.Impersonal(first) || cause != diag.CausePanic || closed {
 		return first
 	}
-	if known := knownStart(first); known != "" {
+	// Prose or a suffix may follow the runtime's words, but the end of a damaged
+	// message is kept.
+	if known := knownStart(first, 1); strings.HasPrefix(known, "runtime error: ") && !strings.HasPrefix(first[len(known):], " [") {
 		return known
 	}
 	if len(rest) > 0 && (first == "" || t.wrapped && len(t.Prefix)+len(first)+len(rest[0]) > 50) {
 		return strings.TrimSpace(first + " " + strings.ReplaceAll(strings.Join(rest, " "), foreign, ""))
 	}
-	if !t.header || (len(rest) > 0 && strings.HasPrefix(rest[0], foreign)) {
+	if !t.header {
 		return first // nothing shows where the message ends
+	}
+	if i := slices.IndexFunc(rest, func(l string) bool { return strings.HasPrefix(l, foreign) }); i >= 0 {
+		rest = rest[:i]
 	}
 	return strings.Join(append([]string{first}, rest...), "\n")
 }
 
-// knownStart returns the runtime's message at the start of s, without whatever
-// prose or suffix follows it.
-func knownStart(s string) string {
-	if !strings.HasPrefix(s, "runtime error: ") {
-		return ""
-	}
-	for end := min(len(s), 120) - 1; end > len("runtime error: "); end-- {
-		if !isLetter(s[end]) && !isDigit(s[end]) && triage.Impersonal(s[:end]) {
-			if strings.HasPrefix(s[end:], " [") { // the rest of the message, damaged
-				return ""
-			}
+// knownStart returns the longest well-known message that starts s, if it has at
+// least the given length.
+func knownStart(s string, least int) string {
+	const longest = 200
+	for end := min(len(s), longest); end >= least; end-- {
+		if (end == len(s) || strings.IndexByte(` ":,.`+"`", s[end]) >= 0) && triage.Impersonal(s[:end]) {
 			return s[:end]
 		}
 	}

@@ -41,8 +41,9 @@ type frame struct {
 type Trace struct {
 	// First and Last are the numbers of its lines.
 	First, Last int
-	// Prefix is what stands before it on its first line.
-	Prefix string
+	// Prefix is what stands before it on its first line, and StackPrefix on that
+	// of its first call. An old Terraform logs the one bare, and not the other.
+	Prefix, StackPrefix string
 	// Label is the caller's own.
 	Label any
 	// Cut is set when there were more than MaxFrames.
@@ -128,7 +129,7 @@ func (r *Reader) plain(text string) {
 		case len(t.message) == 0 || len(t.message) > 40 || len(t.remarks) > 0 && t.opener == Panic:
 		case ours:
 			t.message = append(t.message, rest)
-		case len(t.message) == 1 && r.count == t.seen+1: // perhaps wrapped after the prefix was added
+		case len(t.message) <= 3 && r.count == t.seen+len(t.message): // perhaps wrapped after the prefix was added
 			t.message = append(t.message, foreign+rest)
 		}
 	}
@@ -163,14 +164,19 @@ func (r *Reader) Token(tok Token, end int) {
 			t = r.start(t, tok)
 		}
 		t.phase = inSystem
+		t.learnSuffix(text[tok.End:end], end == len(text))
 	case Goroutine:
-		t = r.goroutine(t, tok)
-		if t.suffix == "" && end == len(text) {
-			t.suffix, _, _ = strings.Cut(text[tok.End:], "\t")
+		if t != nil && t != r.current && t.phase == opening && len(t.message) > 0 { // a wrapped paragraph
+			t.message = append(t.message, foreign+strings.TrimSpace(r.prefix[logtext.Payload(r.prefix, t.Prefix):]))
 		}
+		t = r.goroutine(t, tok)
+		t.learnSuffix(text[tok.End:end], end == len(text))
 	case Call:
 		if t == nil || t.phase == inCreator {
 			t = r.start(t, tok)
+		}
+		if t.StackPrefix == "" && len(t.frames) == 0 && r.current == nil {
+			t.StackPrefix = strings.Clone(r.prefix)
 		}
 		t.call(tok)
 	default:
@@ -205,6 +211,7 @@ func (r *Reader) find(tok Token) *Trace {
 	switch {
 	case r.count-t.seen > maxGap:
 		return nil
+	case tok.Kind == Panic && t.phase == opening && strings.Contains(strings.Join(t.message, ""), "[recovered"):
 	case tok.Kind == Panic || tok.Kind == Fatal || tok.Kind == Signal:
 		return nil
 	case tok.Kind == Goroutine && t.phase > inSystem && tok.Text == "running":

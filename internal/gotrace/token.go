@@ -103,7 +103,7 @@ func beforeColon(line string, done, i int) Token {
 		}
 	}
 	for _, name := range [...]string{"SIGSEGV", "SIGABRT", "SIGQUIT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTRAP", "SIGSYS"} {
-		if ends(name) && !strings.HasSuffix(before, "signal "+name) {
+		if ends(name) && !strings.HasSuffix(before, "signal "+name) && !strings.Contains(after[:min(len(after), 40)], " code=") {
 			return token(Signal, name)
 		}
 	}

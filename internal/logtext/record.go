@@ -13,6 +13,7 @@ import (
 const (
 	maxFields = 64
 	maxPrefix = 512
+	maxSuffix = 40
 )
 
 type field struct{ key, value string }
@@ -25,8 +26,13 @@ func (p *peeler) record(prefix, line, outer string, depth int) bool {
 	if start < 0 {
 		return false
 	}
-	prefix = scrub.Cut(prefix+line[:start], maxPrefix)
+	if start > maxPrefix { // lines that were joined, not a prefix
+		p.peel(prefix, line[:start], "", depth+1)
+	} else {
+		prefix = scrub.Cut(prefix+line[:start], maxPrefix)
+	}
 	var fields []field
+	open := 0 // braces
 	for rest, key := line[start:], ""; rest != ""; {
 		var value string
 		switch c := rest[0]; {
@@ -40,6 +46,16 @@ func (p *peeler) record(prefix, line, outer string, depth int) bool {
 			}
 			if c == '{' || c == '[' {
 				key = ""
+			}
+			if c == '{' {
+				open++
+			} else if c == '}' {
+				open--
+			}
+			if after := strings.TrimLeft(rest, ", "); c == '}' && open == 0 && len(after) > maxSuffix && strings.IndexByte(`{"]}`, after[0]) < 0 {
+				p.addRecord(prefix, fields, outer, depth)
+				p.peel("", after, "", depth+1)
+				return true
 			}
 			continue
 		default:
@@ -101,6 +117,35 @@ func recordStart(line string) int {
 	return -1
 }
 
+// cells reads a row of CSV, whose longest quoted cell is the message.
+func (p *peeler) cells(prefix, line, outer string, depth int) bool {
+	open := strings.IndexByte(line, '"')
+	if open < 0 || open > maxPrefix || (open > 0 && line[open-1] != ',') || strings.Contains(line[:open], ": ") || strings.Contains(line, `\"`) && !strings.Contains(line, `\""`) {
+		return false
+	}
+	start, end := 0, 0
+	for i := open; i < len(line); i++ {
+		if line[i] != '"' {
+			continue
+		}
+		from := i + 1
+		for i++; i < len(line) && (line[i] != '"' || strings.HasPrefix(line[i:], `""`)); i++ {
+			if line[i] == '"' {
+				i++
+			}
+		}
+		if i >= len(line) || (i+1 < len(line) && line[i+1] != ',' && (line[i+1] != ' ' || open == 0)) {
+			return false
+		}
+		if end == 0 || i-from > end-start {
+			start, end = from, i
+		}
+	}
+	prefix = scrub.Cut(prefix+strings.ReplaceAll(line[:start], `"`, ""), maxPrefix) + " "
+	p.peel(prefix, strings.ReplaceAll(line[start:end], `""`, `"`), strings.TrimLeft(line[end+1:], ",")+outer, depth+1)
+	return true
+}
+
 func (p *peeler) addRecord(prefix string, fields []field, outer string, depth int) {
 	if len(fields) == 0 {
 		return
@@ -116,6 +161,10 @@ func (p *peeler) addRecord(prefix string, fields []field, outer string, depth in
 		return ""
 	}
 	message := take("@message", "message", "msg", "log", "textPayload", "text", "line", "body", "output", "content", "data")
+	take("@timestamp")
+	if level := strings.ToUpper(take("@level")); IsLevel(level) {
+		prefix += "[" + level + "] "
+	}
 	if module := take("@module", "logger"); module != "" {
 		prefix += scrub.Line(module, maxPrefix) + ": "
 	}
@@ -123,7 +172,7 @@ func (p *peeler) addRecord(prefix string, fields []field, outer string, depth in
 	var nested []string
 	for _, f := range fields {
 		first, more, _ := strings.Cut(f.value, "\n")
-		if more != "" || strings.Contains(first, `{"`) {
+		if more != "" || strings.Contains(first, `{"`) || (strings.Contains(first, `\n`) && strings.Contains(first, ".go:")) {
 			nested = append(nested, f.value)
 			if strings.Contains(f.value, ".go") || strings.Contains(first, "panic: ") {
 				continue // a trace is read once, where it is whole

@@ -84,10 +84,11 @@ func (p *peeler) peel(prefix, text, fields string, depth int) {
 
 func (p *peeler) peelLine(prefix, line, fields string, depth int) {
 	if depth < maxDepth {
-		if p.record(prefix, line, fields, depth) {
+		line = uncolour(line)
+		if p.record(prefix, line, fields, depth) || p.cells(prefix, line, fields, depth) {
 			return
 		}
-		for _, undo := range [...]func(string) string{uncolour, unescapeLine, unHTML, unMarkdown} {
+		for _, undo := range [...]func(string) string{unescapeLine, unHTML, unMarkdown, unjoin} {
 			if plain := undo(line); plain != line {
 				p.peel(prefix, plain, fields, depth+1)
 				return
@@ -107,7 +108,7 @@ func lazy(pattern string) func() *regexp.Regexp {
 // uncolour removes colour codes, also where their escape was spelled out or lost.
 func uncolour(s string) string {
 	if strings.IndexByte(s, 0x1b) >= 0 {
-		return scrub.Clean(s)
+		s = scrub.Clean(s)
 	}
 	var b strings.Builder
 	done := 0
@@ -124,7 +125,7 @@ func uncolour(s string) string {
 			continue
 		}
 		before := s[done:open]
-		for _, escape := range [...]string{"^[", `\u001b`, `\u001B`, `\x1b`, `\033`, `\e`, "#033", "␛", "←", "\ufffd", "ESC"} {
+		for _, escape := range [...]string{`\`, "^[", `\u001b`, `\u001B`, `\x1b`, `\033`, `\e`, "#033", "␛", "←", "\ufffd", "ESC"} {
 			before = strings.TrimSuffix(before, escape)
 		}
 		// Without a trace of the escape, "[5m]" and "[10ms" are durations.
@@ -156,7 +157,7 @@ func unescapeLine(s string) string {
 	if !strings.Contains(s, `\`) {
 		return s
 	}
-	for _, sign := range [...]string{`\n\t`, `\n\n`, `\r\n`, `\\n\\`, `\ngoroutine`, `]:\n`, `)\n`, `\n│`, `\n `, `\u00`, `"\t`, `'\t`} {
+	for _, sign := range [...]string{`\n\t`, `\n\n`, `\r\n`, `\\n\\`, `\ngoroutine`, `]:\n`, `)\n`, `\n│`, `\n `, `}\n{`, `\u00`, `"\t`, `'\t`} {
 		if strings.Contains(s, sign) {
 			return unescape(s)
 		}
@@ -165,6 +166,21 @@ func unescapeLine(s string) string {
 		return unescape(s)
 	}
 	return s
+}
+
+var timestamp = lazy(` (\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z]{2} [ \d]?\d )?\d\d:\d\d:\d\d)`)
+
+// unjoin splits a log that was pasted as one line, at its timestamps.
+func unjoin(s string) string {
+	const several = 4
+	if len(s) < 400 || strings.Count(s, ":") < 3*several ||
+		!strings.Contains(s, "goroutine ") && !strings.Contains(s, "runtime stack:") && !strings.Contains(s, "plugin process exited") {
+		return s
+	}
+	if len(timestamp().FindAllStringIndex(s, several)) < several {
+		return s
+	}
+	return timestamp().ReplaceAllString(s, "\n$1")
 }
 
 var (

@@ -93,6 +93,21 @@ func (s *Scanner) fill() {
 	s.err = io.ErrNoProgress
 }
 
+// Ahead returns the whole lines among the next size bytes that are at hand.
+func (s *Scanner) Ahead(size int) []byte {
+	block := s.buf[s.end:min(len(s.buf), s.end+size)]
+	if s.partial {
+		return nil
+	}
+	return block[:bytes.LastIndexByte(block, '\n')+1]
+}
+
+// Skip passes over what Ahead returned.
+func (s *Scanner) Skip(block []byte) {
+	s.No += bytes.Count(block, []byte("\n"))
+	s.end += len(block)
+}
+
 // Before returns up to n whole lines that precede the current one.
 func (s *Scanner) Before(n int) []Line {
 	from := max(0, s.start-memory)

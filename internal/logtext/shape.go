@@ -138,16 +138,20 @@ func TrimSuffix(line, suffix string) string {
 // Payload returns where line starts to say more than the prefix that it shares
 // with the line before it.
 func Payload(line, previous string) (start int) {
-	for rest, plain := line, 0; plain < 2; {
+	const reach = 8 // how many words may precede a prefix's timestamp
+	for rest, plain, n := line, 0, 0; plain < 2 || n < reach; n++ {
 		var word, other string
 		word, rest = firstWord(rest)
 		other, previous = firstWord(previous)
 		if word == "" || !sameShape(word, other) {
 			break
 		}
-		// Two plain words in a row are a repeated sentence, not a prefix.
-		if plain++; word[len(word)-1] < 'a' || word[len(word)-1] > 'z' || hasDigit(word) {
+		// Two plain words in a row are a repeated sentence, unless a time follows.
+		isTime := isDigit(word[0]) && strings.Count(word, ":") >= 2
+		if last := word[len(word)-1]; isTime || (plain < 2 && (last < 'a' || last > 'z' || hasDigit(word))) {
 			start, plain = len(line)-len(rest), 0
+		} else {
+			plain++
 		}
 	}
 	return start
@@ -156,8 +160,10 @@ func Payload(line, previous string) (start int) {
 // IsLevel reports whether a word is a log level, such as "[DEBUG]".
 func IsLevel(word string) bool {
 	switch strings.Trim(strings.TrimPrefix(word, "level="), `[]:"`) {
-	case "TRACE", "DEBUG", "INFO", "WARN", "ERROR", "ERR", "trace", "debug", "info", "warn", "error":
+	case "TRACE", "DEBUG", "INFO", "WARN", "ERROR", "ERR":
 		return true
+	case "trace", "debug", "info", "warn", "error":
+		return word[0] == '[' || strings.HasPrefix(word, "level=")
 	}
 	return false
 }
@@ -178,9 +184,10 @@ func Writer(prefix string) string {
 		if letters <= 2 && digits > 2 || letters == 0 || IsLevel(word) {
 			continue
 		}
-		for i := range len(word) {
-			if isLetter(word[i]) || (isDigit(word[i]) && digits <= 2) {
-				b = append(b, word[i])
+		for ; word != ""; word = word[runLen(word):] {
+			// A short number may name a writer, as in "worker-2"; an id does not.
+			if run := word[:runLen(word)]; (isLetter(run[0]) && !hasDigit(run)) || (hasDigit(run) && len(run) <= 3 && digits <= 2) {
+				b = append(b, run...)
 			}
 		}
 	}

@@ -12,7 +12,9 @@ import (
 const (
 	gram     = 4
 	stride   = 3
-	slotBits = 14
+	slotBits = 16
+	// bucketShift makes a bucket's index of a slot's.
+	bucketShift = 6
 	// MinLen is the length of the shortest phrase that a Set can hold.
 	MinLen = gram + stride - 1
 )
@@ -22,23 +24,20 @@ type candidate struct{ id, offset int }
 // A Set is a list of phrases, prepared for searching.
 type Set struct {
 	phrases []string
-	slots   [1 << slotBits]uint16 // an index into buckets, or 0
-	buckets [][]candidate
+	slots   [1 << slotBits]uint8 // 1 for the hash of a group in a phrase
+	buckets [1 << (slotBits - bucketShift)][]candidate
 }
 
 // New prepares phrases of at least MinLen bytes. usual is a sample of the text
 // to be searched: each phrase is known by the part that is rarest in it.
 func New(phrases []string, usual string) *Set {
-	s := &Set{phrases: phrases, buckets: make([][]candidate, 1)}
+	s := &Set{phrases: phrases}
 	for id, p := range phrases {
 		start := rarest(p, usual)
 		for offset := start; offset < start+stride; offset++ {
-			slot := &s.slots[hash([]byte(p[offset:offset+gram]))]
-			if *slot == 0 {
-				*slot = uint16(len(s.buckets))
-				s.buckets = append(s.buckets, nil)
-			}
-			s.buckets[*slot] = append(s.buckets[*slot], candidate{id, offset})
+			slot := hash([]byte(p[offset : offset+gram]))
+			s.slots[slot] = 1
+			s.buckets[slot>>bucketShift] = append(s.buckets[slot>>bucketShift], candidate{id, offset})
 		}
 	}
 	return s
@@ -68,7 +67,7 @@ type Hit struct{ ID, At int }
 // Append adds every occurrence in text to hits, in no certain order.
 func (s *Set) Append(hits []Hit, text []byte) []Hit {
 	for i := s.skip(text, 0); i+gram <= len(text); i = s.skip(text, i+stride) {
-		for _, c := range s.buckets[s.slots[hash(text[i:])]] {
+		for _, c := range s.buckets[hash(text[i:])>>bucketShift] {
 			p, at := s.phrases[c.id], i-c.offset
 			if at >= 0 && len(text)-at >= len(p) && string(text[at:at+len(p)]) == p {
 				hits = append(hits, Hit{c.id, at})

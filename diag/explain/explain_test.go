@@ -1,0 +1,151 @@
+package explain_test
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/plugsafe/plugsafe/diag/explain"
+	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/recover/guard"
+)
+
+func ExampleRead() {
+	result, err := explain.Read(strings.NewReader(`
+10:57:04 [ERROR] provider.terraform-provider-acme_v1.4.2: panic: assignment to entry in nil map
+10:57:04 [ERROR] provider.terraform-provider-acme_v1.4.2: goroutine 27 [running]:
+10:57:04 [ERROR] provider.terraform-provider-acme_v1.4.2: example.com/acme/tags.Merge(0x0?)
+10:57:04 [ERROR] provider.terraform-provider-acme_v1.4.2: 	example.com/acme/tags/merge.go:21 +0x27
+Error: Plugin did not respond
+`))
+	if err != nil {
+		panic(err)
+	}
+	for _, f := range result.Findings {
+		fmt.Println(f.Cause, "in", f.Culprit)
+		fmt.Println(f.Role, f.Build.Name, f.Build.Version)
+	}
+	// Output:
+	// panic in example.com/acme/tags.Merge
+	// plugin terraform-provider-acme 1.4.2
+}
+
+// brief is "cause kind culprit program×count" for each finding.
+func brief(found []explain.Finding) string {
+	var all []string
+	for _, f := range found {
+		text := strings.Join(strings.Fields(fmt.Sprint(f.Cause, " ", f.Kind, " ", f.Culprit, " ", f.Build.Name, " ", f.Build.Version)), " ")
+		if f.Count > 1 {
+			text += fmt.Sprint(" x", f.Count)
+		}
+		all = append(all, text)
+	}
+	return strings.Join(all, "; ")
+}
+
+// Each case in the file is "== name", "=> what it gives", any number of
+// "=~ text in its JSON", and the log.
+func cases(t testing.TB) []string {
+	data, err := os.ReadFile("testdata/cases.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Split("\n"+string(data), "\n== ")[1:]
+}
+
+func TestCases(t *testing.T) {
+	for _, block := range cases(t) {
+		lines := strings.SplitN(block, "\n", 3)
+		t.Run(lines[0], func(t *testing.T) {
+			log, wanted := lines[2], []string(nil)
+			for strings.HasPrefix(log, "=~ ") {
+				var text string
+				text, log, _ = strings.Cut(log[3:], "\n")
+				wanted = append(wanted, text)
+			}
+			for _, text := range []string{log, ordinaryLog + log + "\n" + ordinaryLog} {
+				found := findings(t, text)
+				if got, want := brief(found), strings.TrimSpace(lines[1][2:]); got != want {
+					t.Fatalf("in %d bytes: got  %s\nwant %s", len(text), got, want)
+				}
+				testhost.Contains(t, asJSON(found), wanted...)
+			}
+		})
+	}
+}
+
+func TestInterleavedTracesAreKeptApart(t *testing.T) {
+	a, b := strings.Split(traceOf(t, "nil"), "\n"), strings.Split(traceOf(t, "generic"), "\n")
+	var text string
+	for i := range max(len(a), len(b)) {
+		for name, lines := range map[string][]string{"one": a, "two": b} {
+			if i < len(lines) {
+				text += "10:00:00 [DEBUG] provider.terraform-provider-" + name + ": " + lines[i] + "\n"
+			}
+		}
+	}
+	testhost.Contains(t, brief(findings(t, text)),
+		"panic nil-dereference "+here+"(*queue).retryLimit terraform-provider-one", "panic index "+here+"(*pages[...]).at terraform-provider-two")
+}
+
+func TestACrashAfterABigDumpIsFound(t *testing.T) {
+	bystander := "goroutine 9 [select]:\nexample.com/pool.wait(0x1)\n\t/src/pool.go:9 +0x1\ncreated by example.com/pool.New in goroutine 1\n\t/src/pool.go:3 +0x1\n\n"
+	text := traceOf(t, "nil") + "\n" + strings.Repeat(bystander, 5000) + traceOf(t, "generic")
+	found := findings(t, text)
+	if len(found) != 2 || found[1].Kind != "index" || found[1].Line != strings.Count(text[:strings.LastIndex(text, "panic: ")], "\n")+1 {
+		t.Errorf("got %s", asJSON(found))
+	}
+}
+
+func TestPlugsafesOwnOutputIsOneFinding(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("PLUGSAFE_DIR", dir)
+	var asText, inJSON bytes.Buffer
+	opts := guard.Options{Name: "terraform-provider-acme", Version: "1.4.2", IssueURL: "https://example.com/issues"}
+	opts.Logger = hclog.New(&hclog.LoggerOptions{Output: &asText})
+	caught(t, "nil", opts)
+	opts.Logger = hclog.New(&hclog.LoggerOptions{Output: &inJSON, JSONFormat: true})
+	crash := caught(t, "nil", opts)
+	report, err := os.ReadFile(dir + "/" + crash.ID[:12] + ".json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	forms := map[string]string{
+		"log line": asText.String(), "JSON log line": inJSON.String(), "Markdown": crash.Markdown(), "report": string(report),
+		"Text": crash.Text(), "Detail": "Error: The acme provider crashed while creating acme_queue\n\n" + crash.Detail(),
+		"monitor": "fatal error: plugsafe: " + crash.Text() + "\n\n" + traceOf(t, "nil"),
+	}
+	all := crash.Error() + "\n\n"
+	for name, text := range forms {
+		all += text + "\n\n"
+		for _, d := range []damage{replaced("nothing"), pastes[0], carriers[0]} {
+			got := only(t, d.apply(newRand(), text))
+			if got.Fingerprint != crash.Fingerprint || got.Message == "" || !strings.HasSuffix(crash.Message, got.Message) ||
+				got.Build.Name != opts.Name || got.Build.Version != opts.Version {
+				t.Errorf("%s under %s: got %s", name, d.name, asJSON(got))
+			}
+		}
+	}
+	if got := only(t, all); got.Culprit != crash.Culprit || len(got.Frames) == 0 {
+		t.Errorf("all together: got %s", asJSON(got))
+	}
+	// The one-line error lacks the import path, so no fingerprint can be made.
+	if got := only(t, crash.Error()); got.Fingerprint != "" || got.Culprit != "explain_test.(*queue).retryLimit" {
+		t.Errorf("got %s", asJSON(got))
+	}
+}
+
+func TestFindingsAreScrubbed(t *testing.T) {
+	const token = "ghp_" + "abcdefghijklmnopqrstuvwxyz0123456789"
+	got := asJSON(findings(t, "panic: login with password=hunter22 \x1b]0;title\a\u202efailed for "+token+"\n\n"+
+		"goroutine 1 [running]:\nmain.login(0x1)\n\t/home/alice/src/main.go:3 +0x1\n\n"+
+		"[INFO] provider.terraform-provider-b: using "+token+"\n"+
+		`[ERROR] provider: plugin process exited: plugin=C:\Users\alice\terraform-provider-b.exe error="exit status 1"`+"\n"+
+		strings.Repeat("filler\n", 70)+strings.Repeat("x", 150)+" secret="+"hunter22 "+strings.Repeat("y", 20)+" grpc: received message larger than max (5 vs. 4)\n"))
+	testhost.Contains(t, got, "password=[redacted]", "~/src/main.go", "message-too-large")
+	testhost.Lacks(t, got, "hunter22", token, "alice", `\u001b`, "\u202e", "title")
+}
