@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/plugsafe/plugsafe/internal/known"
 	"github.com/plugsafe/plugsafe/internal/scrub"
 	"github.com/plugsafe/plugsafe/internal/store"
+	"github.com/plugsafe/plugsafe/internal/triage"
 )
 
 // maxKnownFile is far above any known-issues file.
@@ -51,12 +53,7 @@ func (c *call) read(path string, issues known.Issues, ps *problems) input {
 			in.err = errors.Unwrap(err)
 		}
 	}
-	for i := range in.Findings {
-		f := &in.Findings[i]
-		if k := issues.Lookup(f.Fingerprint, f.Build.Version); k != nil {
-			f.Known = k
-		}
-	}
+	markKnown(in.Findings, issues)
 	for _, w := range in.Warnings {
 		ps.Warnings = append(ps.Warnings, in.name+": "+w)
 		c.note(in.name + ": " + w)
@@ -128,6 +125,17 @@ func readKnown(path string) (known.Issues, error) {
 		return issues, named(path, err)
 	}
 	return issues, nil
+}
+
+func markKnown(findings []explain.Finding, issues known.Issues) {
+	for i, f := range findings {
+		if k := issues.Lookup(f.Fingerprint, f.Build.Version); k != nil {
+			findings[i].Known = k
+			if !k.Regression {
+				findings[i].Notes = slices.DeleteFunc(f.Notes, func(note string) bool { return strings.HasSuffix(note, triage.PleaseFile) })
+			}
+		}
+	}
 }
 
 func isFailure(f explain.Finding) bool { return f.Cause != diag.CauseCleanExit }

@@ -14,6 +14,8 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+
+	"github.com/plugsafe/plugsafe/internal/hostrun"
 )
 
 // The exit codes.
@@ -34,6 +36,7 @@ func commands() []command {
 	return []command{
 		{"explain", "[FILE...]", "Say what failed in a log or a bug report, and whose bug it is", runExplain},
 		{"group", "PATH...", "Sort many logs and reports into distinct bugs", runGroup},
+		{"run", "-- COMMAND...", "Run terraform, tofu or tflint, and explain any plugin that dies", runRun},
 		{"list", "", "List the crash reports on this machine", runList},
 		{"show", "ID", "Show one report", runShow},
 		{"send", "ID...", "Send reports to Sentry", runSend},
@@ -45,6 +48,7 @@ func commands() []command {
 var version string
 
 func main() {
+	hostrun.Witness()
 	os.Exit(dispatch(os.Args[1:], streams{os.Stdin, newScreen(os.Stdout), newScreen(os.Stderr)}))
 }
 
@@ -97,6 +101,7 @@ func usage(w io.Writer) {
 Run "plugsafe COMMAND --help" for its options, and "plugsafe --version" for the version.
 
 Exit codes: 0 no failure was found, 1 a failure was found, 2 bad input or usage.
+"plugsafe run" exits as its command does.
 `)
 }
 

@@ -38,7 +38,7 @@ func (p *parser) finish(c *crash) Finding {
 	c.Count = max(1, slices.Max(c.counts[:]))
 
 	if c.lastWords != "" && c.grade == gotrace.Nothing {
-		c.Evidence = append(c.Evidence, "The plugin's last log line: "+c.lastWords)
+		c.Evidence = append(c.Evidence, triage.LastWords+c.lastWords)
 	}
 	slices.SortStableFunc(c.quoted, func(a, b quote) int { return a.line - b.line })
 	for _, q := range c.quoted {

@@ -94,11 +94,11 @@ func (c *crash) gaps() []string {
 func (c *crash) whereToFile() string {
 	switch {
 	case c.Role == roleHost:
-		return "The host itself failed, not a plugin. Try its latest version, and report this to its maintainers with the whole trace."
+		return "The host itself failed, not a plugin. Try its latest version, and report this to its maintainers " + triage.PleaseFile
 	case c.Role == rolePlugin:
-		return "Try the plugin's latest version, and report this to its maintainers, not the host's, with the whole trace."
+		return "Try the plugin's latest version, and report this to its maintainers, not the host's, " + triage.PleaseFile
 	}
-	return "Report this to the maintainers of the program that printed it, with the whole trace."
+	return "Report this to the maintainers of the program that printed it, " + triage.PleaseFile
 }
 
 func (c *crash) killNotes() []string {

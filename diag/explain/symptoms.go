@@ -77,6 +77,7 @@ var (
 	ruleName  = lazy(`(?i)failed to check \\*["` + "`" + `]([\w-]+)\\*["` + "`" + `] rule`)
 	rpcMethod = lazy(`method="?/[\w.]+/(\w+)|field \\*"tfplugin\d\.(\w+)\.`)
 	grpcText  = lazy(`(?:grpc:|proto:|string field)[^\n]*$`)
+	chatty    = lazy(`(\[(?:TRACE|DEBUG)\])`)
 	stamps    = lazy(`^(?:\d{4}/\d\d/\d\d \d\d:\d\d:\d\d )?(.*?)(?::? timestamp=\S+)?$`)
 )
 
@@ -141,6 +142,10 @@ func (s spot) lastWords(who program) string {
 			continue
 		}
 		if _, words, ok := strings.Cut(text[at:], ": "); ok {
+			// A line with a timestamp field came with the level that the plugin gave it.
+			if level := chatty.group(text[:at]); level != "" && strings.Contains(words, "timestamp=") {
+				return level + " " + stamps.group(words)
+			}
 			return stamps.group(words)
 		}
 	}

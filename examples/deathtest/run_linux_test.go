@@ -43,6 +43,9 @@ func TestRunExplainsEachDeath(t *testing.T) {
 				r := testhost.Run(t, w.Dir, w.Env, plugsafe(t), args...)
 				own, diagnosis, _ := strings.Cut(r.Stderr, diagnosisFollows)
 				testhost.Contains(t, diagnosis, "-acme "+verbs[cause], "Cause:         "+string(cause), shows[how])
+				if how == "fatal" && host != "tflint" {
+					testhost.Contains(t, diagnosis, "no profile named staging")
+				}
 				testhost.Lacks(t, own, "[ERROR]", "[DEBUG]")
 				testhost.Lacks(t, r.Output(), "SECRET", "T0K3")
 				logs, _ := filepath.Glob(filepath.Join(temp, "*.log"))

@@ -3,7 +3,6 @@
 package hostrun
 
 import (
-	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -25,6 +24,8 @@ type Outcome struct {
 	// Deaths are the failures that its log shows, without those that a guard has
 	// already told the user of.
 	Deaths []explain.Finding
+	// Unread says why the log could not be had. The command runs all the same.
+	Unread error
 }
 
 // Run runs a command on this process's own standard streams. An error means
@@ -33,10 +34,7 @@ func Run(name string, args []string) (Outcome, error) {
 	cmd := exec.Command(name, args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	log, logWriter := io.Pipe()
-	finish, err := tapLog(cmd, logWriter)
-	if err != nil {
-		return Outcome{}, err
-	}
+	finish, unread := tapLog(cmd, logWriter)
 	read := make(chan []explain.Finding, 1)
 	go func() {
 		result, _ := explain.Read(log)
@@ -45,7 +43,7 @@ func Run(name string, args []string) (Outcome, error) {
 	}()
 
 	memory := death.Memory{Before: proc.OwnMemory(), Whose: "the run's largest process"}
-	err = runWithSignals(cmd)
+	err := runWithSignals(cmd)
 	finish()
 	_ = logWriter.Close()
 	if cmd.ProcessState == nil {
@@ -53,7 +51,7 @@ func Run(name string, args []string) (Outcome, error) {
 	}
 	memory.After, memory.Peak = proc.OwnMemory(), proc.Peak(cmd.ProcessState)
 
-	outcome := Outcome{Exit: death.Exit{Known: true, Code: cmd.ProcessState.ExitCode()}}
+	outcome := Outcome{Unread: unread, Exit: death.Exit{Known: true, Code: cmd.ProcessState.ExitCode()}}
 	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok {
 		outcome.Exit = death.ExitOf(status)
 	}
@@ -62,17 +60,7 @@ func Run(name string, args []string) (Outcome, error) {
 		if f.Recovered || f.Cause == diag.CauseCleanExit || (f.Cause == diag.CauseConnectionLost && cmd.ProcessState.Success()) {
 			continue
 		}
-		// The log is gone, so its line numbers lead nowhere.
-		for i, line := range f.Evidence {
-			if _, quoted, ok := strings.Cut(line, ": "); ok && strings.HasPrefix(line, "line ") {
-				f.Evidence[i] = quoted
-			}
-		}
-		if death.IsSIGKILL(&f.Crash) { // we know more than the log does
-			f.Notes = slices.DeleteFunc(f.Notes, func(note string) bool {
-				return strings.Contains(note, "SIGKILL") || strings.Contains(note, "dmesg")
-			})
-		}
+		retell(&f.Crash)
 		memory.AddTo(&f.Crash)
 		outcome.Deaths = append(outcome.Deaths, f)
 	}
@@ -90,7 +78,7 @@ func tapLog(cmd *exec.Cmd, log io.Writer) (finish func(), err error) {
 	if !proc.Logs("TF_LOG") && !proc.Logs("TF_LOG_CORE") && !proc.Logs("TF_LOG_PROVIDER") {
 		scratch, err := newScratch()
 		if err != nil {
-			return nil, errors.Join(errors.New("no place for the host's log"), err)
+			return func() {}, err
 		}
 		// Not TF_LOG, which makes many providers log every HTTP request.
 		cmd.Env = append(os.Environ(), "TF_LOG_CORE=error", "TF_LOG_PROVIDER=debug", "TF_LOG_PATH="+scratch.path)

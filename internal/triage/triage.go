@@ -94,3 +94,9 @@ const (
 func NamesCode(key string) bool {
 	return key == ScopeHost || key == ScopeRPC || key == ScopeOperation || key == ScopeResourceType || key == ScopeRule
 }
+
+// Words of explain's by which its callers tell a line of evidence, or a note.
+const (
+	LastWords  = "The plugin's last log line: "
+	PleaseFile = "with the whole trace."
+)

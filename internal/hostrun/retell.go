@@ -1,0 +1,39 @@
+package hostrun
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/death"
+	"github.com/plugsafe/plugsafe/internal/triage"
+)
+
+var (
+	lineNumber  = regexp.MustCompile(`^line \d+: `)
+	routineLine = regexp.MustCompile(`\[(?:TRACE|DEBUG|INFO|WARN)\]|@module=`)
+)
+
+// retell fits a finding to a reader who never saw the log.
+func retell(c *diag.Crash) {
+	// A debug log holds secrets that we cannot know, and this text goes to a CI
+	// log. Only what log.Fatal meant for the user is quoted from it.
+	if i := slices.IndexFunc(c.Evidence, func(line string) bool { return strings.HasPrefix(line, triage.LastWords) }); i >= 0 &&
+		(c.Message != "exit status 1" || routineLine.MatchString(c.Evidence[i])) {
+		c.Evidence = slices.Delete(c.Evidence, i, i+1)
+		c.Notes = slices.DeleteFunc(c.Notes, func(note string) bool { return strings.Contains(note, "last log line") })
+		if c.Cause == diag.CauseExit {
+			c.Notes = append(c.Notes, "Its debug log may give the reason: run again with TF_LOG=debug or TFLINT_LOG=debug. That log can hold secrets.")
+		}
+	}
+	c.Evidence = slices.DeleteFunc(c.Evidence, func(line string) bool { return strings.HasSuffix(line, ": the trace") })
+	for i, line := range c.Evidence {
+		c.Evidence[i] = lineNumber.ReplaceAllString(line, "")
+	}
+	if death.IsSIGKILL(c) { // we know more than the log does
+		c.Notes = slices.DeleteFunc(c.Notes, func(note string) bool {
+			return strings.Contains(note, "SIGKILL") || strings.Contains(note, "dmesg")
+		})
+	}
+}
