@@ -44,7 +44,7 @@ func TestListShowAndClean(t *testing.T) {
 	dir := newFolder(t)
 	expect(t, plugsafe("", "list"), exitOK, "No reports in ")
 	expect(t, plugsafe("", "list", "--json"), exitOK, `"reports": []`)
-	crashOnce(t, "1.0.0")
+	_ = crashOnce(t, "1.0.0")
 	old, recent := crashOnce(t, "1.0.0"), crashOnce(t, "1.1.0")
 	expect(t, plugsafe("", "list"), exitOK, old.ID[:12], "2      local   acme 1.0.0  panic in ", recent.ID[:12])
 

@@ -107,7 +107,7 @@ func TestPlugsafesOwnOutputIsOneFinding(t *testing.T) {
 	var asText, inJSON bytes.Buffer
 	opts := guard.Options{Name: "terraform-provider-acme", Version: "1.4.2", IssueURL: "https://example.com/issues"}
 	opts.Logger = hclog.New(&hclog.LoggerOptions{Output: &asText})
-	caught(t, "nil", opts)
+	_ = caught(t, "nil", opts)
 	opts.Logger = hclog.New(&hclog.LoggerOptions{Output: &inJSON, JSONFormat: true})
 	crash := caught(t, "nil", opts)
 	report, err := os.ReadFile(dir + "/" + crash.ID[:12] + ".json")

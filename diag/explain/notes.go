@@ -92,10 +92,10 @@ func (c *crash) gaps() []string {
 }
 
 func (c *crash) whereToFile() string {
-	switch {
-	case c.Role == roleHost:
+	switch c.Role {
+	case roleHost:
 		return "The host itself failed, not a plugin. Try its latest version, and report this to its maintainers " + triage.PleaseFile
-	case c.Role == rolePlugin:
+	case rolePlugin:
 		return "Try the plugin's latest version, and report this to its maintainers, not the host's, " + triage.PleaseFile
 	}
 	return "Report this to the maintainers of the program that printed it, " + triage.PleaseFile

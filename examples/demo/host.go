@@ -36,7 +36,7 @@ func runHost(tasks []*task, pluginPath string, guarded bool) error {
 	var connect func() (plugin.ClientProtocol, error)
 	if guarded {
 		g := guard.New(guard.Options{Name: "demo-host", Version: "0.1.0", Logger: hclog.NewNullLogger()})
-		defer g.Flush(ctx) //nolint:errcheck // the program is ending
+		defer g.Flush(ctx)
 		visit = guard.Visit(g, visit)
 		connect = pluginguard.NewClient(g, config).Client
 	} else {

@@ -55,7 +55,7 @@ func Inject(how string, values ...any) {
 		}
 	case "overflow":
 		debug.SetMaxStack(8 << 20)
-		descend(0)
+		noQueue = &queue{descend(0)}
 	case "memory":
 		capMemory()
 		for range 8 {

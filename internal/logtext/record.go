@@ -44,12 +44,12 @@ func (p *peeler) record(prefix, line, outer string, depth int) bool {
 				p.addRecord(prefix, fields, outer, depth)
 				fields = fields[:0]
 			}
-			if c == '{' || c == '[' {
+			switch c {
+			case '{':
+				key, open = "", open+1
+			case '[':
 				key = ""
-			}
-			if c == '{' {
-				open++
-			} else if c == '}' {
+			case '}':
 				open--
 			}
 			if after := strings.TrimLeft(rest, ", "); c == '}' && open == 0 && len(after) > maxSuffix && strings.IndexByte(`{"]}`, after[0]) < 0 {

@@ -49,7 +49,7 @@ func formsOf(secret string) []form {
 	if len(trimmed) < minAnywhere {
 		forms = append(forms, form{text: base64.RawStdEncoding.EncodeToString([]byte(secret))})
 	} else {
-		texts = append(texts, hex.EncodeToString([]byte(trimmed)), unwrap(fmt.Sprint([]byte(trimmed))))
+		texts = append(texts, hex.EncodeToString([]byte(trimmed)), unwrap(fmt.Sprint([]byte(trimmed)))) //nolint:staticcheck // the numbers that %v prints
 		forms = base64Forms(trimmed)
 	}
 	for _, text := range texts {

@@ -68,7 +68,7 @@ func TestSecretsInEverySpelling(t *testing.T) {
 		func(s string) string { return fmt.Sprintf("%q", fmt.Sprintf("%q", s)) },
 		func(s string) string { return fmt.Sprintf("%+q", s) },
 		func(s string) string { return fmt.Sprintf("%x", s) },
-		func(s string) string { return fmt.Sprint([]byte(s)) },
+		func(s string) string { return fmt.Sprint([]byte(s)) }, //nolint:staticcheck // the numbers
 		func(s string) string { data, _ := json.Marshal(s); return string(data) },
 		url.QueryEscape, url.PathEscape,
 		func(s string) string { return base64.StdEncoding.EncodeToString([]byte("user:"[:random.Intn(6)] + s)) },

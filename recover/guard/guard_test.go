@@ -167,7 +167,7 @@ func TestPanicNilUnderTheOldBehaviour(t *testing.T) {
 	work := func(fail bool) (err error) {
 		defer g.Recover(ctx, &err)
 		if fail {
-			panic(nil) //nolint:govet // the point of the test
+			panic(nil)
 		}
 		return nil
 	}

@@ -24,12 +24,13 @@ import (
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 )
 
-type inline = core.Inline
+type inline = core.Inline //nolint:unused // embedded for its method
 
 // A Recorder is a reporter that records crashes. A guard gives it each one
 // before the call that crashed returns, so a test needs no Flush.
 type Recorder struct {
-	inline
+	inline //nolint:unused // see above
+
 	t   testing.TB
 	dir string
 

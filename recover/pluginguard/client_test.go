@@ -110,12 +110,12 @@ func TestHostsSecretsAreScrubbedFromTheTrace(t *testing.T) {
 
 func TestTraceThatThePluginSurvivedIsNotTheCause(t *testing.T) {
 	_, err := testplugin.Call(ctx, newHost(config(t, "-unguarded")).conn(t), "stderr panic: handled; kill")
-	crashOf(t, err, diag.CauseKilled)
+	_ = crashOf(t, err, diag.CauseKilled)
 }
 
 func TestDeathWhileAChildHoldsStderr(t *testing.T) {
 	_, err := testplugin.Call(ctx, newHost(config(t, "-unguarded")).conn(t), "child 3; exit")
-	crashOf(t, err, diag.CauseExit)
+	_ = crashOf(t, err, diag.CauseExit)
 }
 
 func TestCleanExitIsToldApart(t *testing.T) {
@@ -130,7 +130,7 @@ func TestCleanExitIsToldApart(t *testing.T) {
 		}
 		h.Kill()
 		_, err := testplugin.Call(ctx, conn, "echo")
-		if crashOf(t, err, diag.CauseCleanExit); h.reports() != 0 {
+		if _ = crashOf(t, err, diag.CauseCleanExit); h.reports() != 0 {
 			t.Errorf("%d reports", h.reports())
 		}
 	}
@@ -143,7 +143,7 @@ func TestExplainForNetRPC(t *testing.T) {
 	if err := client.Call("Plugin.Do", "nil", &reply); h.Explain(ctx, err) != err || h.Explain(ctx, nil) != nil { //nolint:errorlint // must be the very same
 		t.Error("changed the error of a living plugin")
 	}
-	crashOf(t, h.Explain(ctx, client.Call("Plugin.Do", "goroutine", &reply)), diag.CausePanic)
+	_ = crashOf(t, h.Explain(ctx, client.Call("Plugin.Do", "goroutine", &reply)), diag.CausePanic)
 }
 
 func TestFailedStartSaysWhy(t *testing.T) {

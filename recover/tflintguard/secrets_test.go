@@ -19,8 +19,9 @@ import (
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 )
 
-func quietRuleSet() *ruleSet {
-	g := core.New(core.Config{NoStore: true, Logger: hclog.NewNullLogger()})
+func quietRuleSet(t *testing.T) *ruleSet {
+	t.Setenv("PLUGSAFE_DIR", "off")
+	g := core.New(core.Config{Logger: hclog.NewNullLogger()})
 	return newRuleSet(g, &tflint.BuiltinRuleSet{Name: "test"}, options{})
 }
 
@@ -36,7 +37,7 @@ func (bindingHost) GetModuleContent(*hclext.BodySchema, *tflint.GetModuleContent
 
 func TestBoundSecretNeverShows(t *testing.T) {
 	runner := &tracker{Runner: bindingHost{}}
-	v := &visit{set: quietRuleSet(), method: "Check"}
+	v := &visit{set: quietRuleSet(t), method: "Check"}
 	err := v.answer(runner.follow(v, func() error {
 		content, _ := runner.GetModuleContent(nil, nil)
 		value, _ := content.Blocks[0].Body.Attributes["a"].Expr.Value(nil)
@@ -47,7 +48,7 @@ func TestBoundSecretNeverShows(t *testing.T) {
 }
 
 func TestTooManySecretsWithholdTheMessage(t *testing.T) {
-	s := quietRuleSet()
+	s := quietRuleSet(t)
 	for i := range maxSecrets {
 		s.secrets.add(context.Background(), []string{strconv.Itoa(i)})
 	}

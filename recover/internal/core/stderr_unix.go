@@ -21,11 +21,11 @@ func (f rawFile) Write(p []byte) (n int, err error) {
 	}
 	var failure error
 	err = conn.Write(func(fd uintptr) (done bool) {
-		for n < len(p) && (failure == nil || failure == syscall.EINTR || failure == syscall.EAGAIN) { //nolint:errorlint // bare errnos
+		for n < len(p) && (failure == nil || failure == syscall.EINTR || failure == syscall.EAGAIN) {
 			var wrote int
 			wrote, failure = syscall.Write(int(fd), p[n:])
 			n += max(wrote, 0)
-			if failure == syscall.EAGAIN { //nolint:errorlint // a bare errno
+			if failure == syscall.EAGAIN {
 				return false
 			}
 		}

@@ -80,7 +80,7 @@ func (s *sidecar) receive() bool {
 	rights := make([]byte, syscall.CmsgSpace(4))
 	n, size, _, _, err := syscall.Recvmsg(ControlFD, number[:], rights, syscall.MSG_CMSG_CLOEXEC)
 	if err != nil || n == 0 {
-		return err == syscall.EINTR //nolint:errorlint // a bare errno
+		return err == syscall.EINTR
 	}
 	messages, _ := syscall.ParseSocketControlMessage(rights[:size])
 	for i := range messages {

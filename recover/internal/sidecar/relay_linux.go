@@ -33,7 +33,7 @@ type relay struct {
 // read takes what the pipe has, and passes on the whole lines that start no trace.
 func (r *relay) read() {
 	n, err := syscall.Read(StderrFD, r.buf[:])
-	if r.closed = n <= 0 && err != syscall.EINTR && err != syscall.EAGAIN; n <= 0 { //nolint:errorlint // bare errnos
+	if r.closed = n <= 0 && err != syscall.EINTR && err != syscall.EAGAIN; n <= 0 {
 		return
 	}
 	scanned := len(r.pending)
@@ -88,7 +88,7 @@ func (r *relay) write(text []byte) {
 			continue
 		}
 		n, err := syscall.Write(hostFD, text[:min(len(text), atomicWrite)])
-		if err != nil && err != syscall.EINTR && err != syscall.EAGAIN { //nolint:errorlint // bare errnos
+		if err != nil && err != syscall.EINTR && err != syscall.EAGAIN {
 			syscall.Exit(0) // the host has gone, and the plugin is to find that out itself
 		}
 		text = text[max(n, 0):]

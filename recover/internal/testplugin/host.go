@@ -2,6 +2,8 @@ package testplugin
 
 import (
 	"bytes"
+	"cmp"
+	"os"
 	"sync"
 	"testing"
 
@@ -10,8 +12,11 @@ import (
 	"github.com/plugsafe/plugsafe/internal/testhost"
 )
 
-// Built returns the path of the plugin.
-func Built(t testing.TB) string { return testhost.Build(t, testhost.Oldest, Package, "test-plugin") }
+// Built returns the path of the plugin. It is built with the oldest libraries,
+// unless TEST_MODULE names another module.
+func Built(t testing.TB) string {
+	return testhost.Build(t, cmp.Or(testhost.Module(os.Getenv("TEST_MODULE")), testhost.Oldest), Package, "test-plugin")
+}
 
 // Dispense returns a client's "grpc" plugin as a Conn, or its "netrpc" one as an
 // *rpc.Client.
