@@ -10,12 +10,29 @@ import (
 // A shape is a well-known kind of credential. Its pattern's first group is
 // hidden. Patterns are slow, so one is compiled and run only on a hint.
 type shape struct {
-	hints   []string // in lower case
+	hints   []hint
 	pattern func() *regexp.Regexp
 }
 
+// A hint is a text in lower case, and the letters that a text must have to hold it.
+type hint struct {
+	text    string
+	letters uint64
+}
+
+func lettersOf(text string) (set uint64) {
+	for i := range len(text) {
+		set |= 1 << (text[i] % 64)
+	}
+	return set
+}
+
 func newShape(pattern string, hints ...string) shape {
-	return shape{hints, sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })}
+	s := shape{pattern: sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })}
+	for _, text := range hints {
+		s.hints = append(s.hints, hint{text, lettersOf(text)})
+	}
+	return s
 }
 
 const (
@@ -48,8 +65,9 @@ var shapes = []shape{
 func shapeSpans(text string) []span {
 	var spans []span
 	lower := strings.ToLower(text)
+	letters := lettersOf(lower)
 	for _, sh := range shapes {
-		if !slices.ContainsFunc(sh.hints, func(hint string) bool { return strings.Contains(lower, hint) }) {
+		if !slices.ContainsFunc(sh.hints, func(h hint) bool { return h.letters&^letters == 0 && strings.Contains(lower, h.text) }) {
 			continue
 		}
 		for _, m := range sh.pattern().FindAllStringSubmatchIndex(text, -1) {

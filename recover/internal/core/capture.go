@@ -38,7 +38,7 @@ func (g *Guard) capture(ctx context.Context, own *frame, s *stack, value any) *d
 	case s.goexit:
 		c.Cause, c.Message = diag.CauseGoexit, triage.GoexitMessage
 	}
-	triage.Complete(c)
+	s.complete(c)
 	if s.again != nil {
 		blameFirstPanic(c, s)
 	}

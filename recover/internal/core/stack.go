@@ -41,6 +41,26 @@ type stack struct {
 	mu        sync.Mutex
 	createdBy *diag.Frame
 	agreed    int // lookups that gave createdBy, or -1 once one differed
+	last      verdict
+}
+
+// A verdict is what triage made of a stack's latest crash.
+type verdict struct {
+	cause                              diag.Cause
+	kind, culprit, fingerprint, advice string
+}
+
+// complete is triage.Complete, which a repeat need not pay for.
+func (s *stack) complete(c *diag.Crash) {
+	c.Kind = triage.KindOf(c.Cause, c.Message)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if v := s.last; v.cause == c.Cause && v.kind == c.Kind && len(c.Frames) > 0 {
+		c.Culprit, c.Fingerprint, c.Advice = v.culprit, v.fingerprint, v.advice
+		return
+	}
+	triage.Complete(c)
+	s.last = verdict{c.Cause, c.Kind, c.Culprit, c.Fingerprint, c.Advice}
 }
 
 // A stackCache saves resolving a stack again in a crash loop.
