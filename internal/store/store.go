@@ -30,7 +30,8 @@ const (
 	tempName  = ownPrefix + "tmp"
 )
 
-// lockPatience bounds the wait for a process that is stopped with the lock.
+// lockPatience bounds the wait for a process that is stopped with the lock. A
+// folder that is only busy is waited for, or counts and outcomes would be lost.
 const lockPatience = 5 * time.Second
 
 // ErrOff is the result of Open under PLUGSAFE_DIR=off.
@@ -121,11 +122,16 @@ func (d Dir) Locked(f func() error) error {
 			defer unlock()
 			return f()
 		}
-		if !errors.Is(err, ErrLocked) || time.Now().After(deadline) {
+		if !errors.Is(err, ErrLocked) || (time.Now().After(deadline) && !d.changedWithin(lockPatience)) {
 			return fmt.Errorf("lock %s: %w", path, err)
 		}
 		time.Sleep(pause)
 	}
+}
+
+func (d Dir) changedWithin(age time.Duration) bool {
+	info, err := os.Stat(string(d))
+	return err == nil && time.Since(info.ModTime()).Abs() < age
 }
 
 // ErrLocked is the result of TryLock when another holds the lock.

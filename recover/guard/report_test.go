@@ -120,3 +120,22 @@ func TestBadReportersHarmNobody(t *testing.T) {
 		t.Errorf("%d crashes, and the log:\n%s", len(crashes), log)
 	}
 }
+
+func TestCrashesThatCouldNotBeWrittenAreCountedLater(t *testing.T) {
+	parent := t.TempDir()
+	dir := filepath.Join(parent, "reports")
+	testhost.Write(t, parent, "reports", "a file is in the way")
+	t.Setenv("PLUGSAFE_DIR", dir)
+	g := guard.New(guard.Options{Logger: hclog.NewNullLogger()})
+	for i := range 3 {
+		if i == 2 {
+			os.Remove(dir)
+		}
+		_ = g.Do(ctx, dereference)
+		if err := g.Flush(ctx); err != nil {
+			t.Fatal(err)
+		}
+	}
+	stored, _ := testhost.ReportText(t, dir)
+	testhost.Contains(t, stored, `"count": 3,`)
+}

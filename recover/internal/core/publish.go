@@ -128,7 +128,11 @@ func (b *bug) save(l *loaded) {
 		default:
 			close(b.written)
 		}
-		if b.unsaved == 0 {
+		done := b.unsaved == 0
+		if err != nil {
+			b.unsaved += n // the next repeat tries again
+		}
+		if done {
 			close(b.saving)
 			b.saving = nil
 			b.mu.Unlock()
