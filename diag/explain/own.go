@@ -247,9 +247,12 @@ func (p *parser) monitorSummary(s spot) {
 			}
 			c.addScopes(strings.TrimSuffix(strings.TrimPrefix(scopes, " ("), ")"))
 			c.readExcerpt(rest)
-			excerpt, _, _ := strings.Cut(strings.TrimSpace(rest), "\n\n")
-			if lines := strings.Split(strings.Clone(excerpt), "\n"); len(c.Frames) == 0 {
-				c.Evidence = append(c.Evidence, lines[1:]...)
+			if parts := strings.SplitN(strings.Clone(strings.TrimSpace(rest)), "\n\n", 3); len(c.Frames) == 0 {
+				c.Evidence = append(c.Evidence, strings.Split(parts[0], "\n")[1:]...)
+				// The monitor saw the memory evidence, so its advice is the better one.
+				if cause == diag.CauseKilled && len(parts) == 3 && strings.HasSuffix(parts[1], ".") {
+					c.Notes = strings.Split(parts[1], "\n")
+				}
 			}
 			p.addShort(c, 1)
 			return

@@ -13,6 +13,8 @@ import (
 var (
 	lineNumber  = regexp.MustCompile(`^line \d+: `)
 	routineLine = regexp.MustCompile(`\[(?:TRACE|DEBUG|INFO|WARN)\]|@module=`)
+	// symptom is what the host has just printed, again and again.
+	symptom = regexp.MustCompile(`^line \d+: .*(?:Plugin did not respond|error reading from server)`)
 )
 
 // retell fits a finding to a reader who never saw the log.
@@ -27,7 +29,9 @@ func retell(c *diag.Crash) {
 			c.Notes = append(c.Notes, "Its debug log may give the reason: run again with TF_LOG=debug or TFLINT_LOG=debug. That log can hold secrets.")
 		}
 	}
-	c.Evidence = slices.DeleteFunc(c.Evidence, func(line string) bool { return strings.HasSuffix(line, ": the trace") })
+	c.Evidence = slices.DeleteFunc(c.Evidence, func(line string) bool {
+		return strings.HasSuffix(line, ": the trace") || (c.Cause != diag.CauseConnectionLost && symptom.MatchString(line))
+	})
 	for i, line := range c.Evidence {
 		c.Evidence[i] = lineNumber.ReplaceAllString(line, "")
 	}
