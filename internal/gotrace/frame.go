@@ -13,12 +13,13 @@ func isNameByte(c byte) bool {
 // call reads a function and its arguments, by the bracket that opens them.
 func call(line string, done, i int) Token {
 	end := i + 1
-	for end < len(line) && (isHex(line[end]) || strings.IndexByte("x{}?,._ ", line[end]) >= 0) {
+	for end < len(line) && (isHex(line[end]) || strings.IndexByte("x{}?,._ *", line[end]) >= 0) {
 		end++
 	}
 	args := line[i+1 : end]
 	closed := end < len(line) && line[end] == ')'
-	sure := strings.HasPrefix(strings.TrimLeft(args, "{}_, ."), "0x")
+	first := strings.TrimLeft(args, "{}_, .")
+	sure := strings.HasPrefix(first, "0x") || (closed && strings.HasPrefix(first, "***")) // a CI system's mask
 	switch {
 	case closed && (sure || strings.Trim(args, "{}_, .") == ""):
 		end++
@@ -57,7 +58,21 @@ func nameStart(line string, limit, end int) int {
 	for i < end && !isLetter(line[i]) && !isDigit(line[i]) { // a bullet, or a diff's sign
 		i++
 	}
-	return i
+	return i + grepPrefix(line[i:end])
+}
+
+// grepPrefix measures the "12-" or "crash.log-12-" that grep puts straight before a line.
+func grepPrefix(name string) int {
+	rest := name
+	for _, ending := range [...]string{".log-", ".txt-", ".out-"} {
+		if _, after, ok := strings.Cut(name, ending); ok {
+			rest = after
+		}
+	}
+	if _, after, ok := number(rest); ok && len(after) > 1 && after[0] == '-' && isLetter(after[1]) {
+		return len(name) - len(after) + 1
+	}
+	return 0
 }
 
 // spelling returns name as the runtime spells it, or "" if it is no function.
@@ -127,6 +142,9 @@ func place(line string, done, i int) Token {
 		}
 	}
 	file := before[pathStart(before):]
+	if !sure && strings.HasPrefix(rest, "]") { // klog's prefix
+		return Token{}
+	}
 	if !sure && strings.Contains(before[max(0, len(before)-len(file)-10):len(before)-len(file)], "caller") {
 		return Token{}
 	}

@@ -53,13 +53,17 @@ var (
 // learnSuffix takes what follows a line that is known to have nothing more.
 func (t *Trace) learnSuffix(rest string, endsLine bool) {
 	if t.suffix == "" && endsLine && len(rest) < maxName && rest != ":" {
-		rest, _, _ = strings.Cut(rest, "\t")
-		t.suffix = strings.Clone(rest)
+		rest, fields, _ := strings.Cut(rest, "\t")
+		key, _, _ := strings.Cut(fields, "=")
+		t.suffix, t.firstKey = strings.Clone(rest), strings.Clone(key)
 	}
 }
 
 // tidy removes from a line of the message what was added after it.
 func (t *Trace) tidy(line string) string {
+	if i := strings.LastIndex(line, ` {"`+t.firstKey+`"`); i >= 0 && t.firstKey != "" {
+		line = line[:i]
+	}
 	switch {
 	case t.suffix != "":
 		line = logtext.TrimSuffix(line, t.suffix)

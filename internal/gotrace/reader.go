@@ -53,10 +53,12 @@ type Trace struct {
 	message []string // the first line, and those that may belong to it
 	lead    string   // what precedes a trace that has no opener
 	suffix  string
-	remarks []string
-	later   []string // panics in deferred calls
-	sent    bool     // its signal came from another process
-	wrapped bool     // it was wrapped between words
+	// firstKey starts the JSON that a logger put after each line, if one did.
+	firstKey string
+	remarks  []string
+	later    []string // panics in deferred calls
+	sent     bool     // its signal came from another process
+	wrapped  bool     // it was wrapped between words
 
 	writer   string
 	seen     int // the Reader's count at its last token
@@ -182,6 +184,9 @@ func (r *Reader) Token(tok Token, end int) {
 	default:
 		if t == nil || !t.detail(tok, r.count, strings.HasPrefix(text[tok.End:], ":")) {
 			return
+		}
+		if tok.Kind == Place && tok.Sure && !t.header && strings.HasSuffix(text[:tok.End], ")") { // tflint prints no header
+			t.learnSuffix(text[tok.End:end], end == len(text))
 		}
 	}
 	t.Last, t.seen, r.current = r.line.No, r.count, t

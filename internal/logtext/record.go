@@ -180,7 +180,9 @@ func (p *peeler) addRecord(prefix string, fields []field, outer string, depth in
 		}
 		rest.WriteString(f.key + `="` + strings.ReplaceAll(strings.ReplaceAll(uncolour(first), `\`, `\\`), `"`, `\"`) + `" `)
 	}
-	if pairs := rest.String() + outer; message != "" || len(nested) == 0 || pairs != "" {
+	if pairs := rest.String() + outer; message == "" && pairs != "" { // the fields may follow a plain line
+		p.peel("", prefix, scrub.Cut(pairs, 64<<10), depth+1)
+	} else if message != "" || len(nested) == 0 {
 		p.peel(prefix, message, scrub.Cut(pairs, 64<<10), depth+1)
 	}
 	for _, text := range nested {

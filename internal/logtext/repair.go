@@ -29,11 +29,8 @@ const (
 // a tab then marks where the message of a structured record ends.
 func Repair(lines []Line, emit func([]Line)) {
 	p := peeler{emit: emit, out: make([]Line, 0, len(lines))}
-	for i := range lines {
-		lines[i].Text = strings.TrimRight(lines[i].Text, "\r")
-	}
 	// Lines are wrapped before they are escaped, or after.
-	join(lines, func(_ int, l Line) {
+	join(unframe(lines), func(_ int, l Line) {
 		p.no = l.No
 		p.peel("", l.Text, "", 0)
 	})

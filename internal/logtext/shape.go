@@ -7,14 +7,20 @@ import "strings"
 
 // sameShape reports whether two words differ only in their numbers and ids.
 func sameShape(a, b string) bool {
+	rest, ok := cutShape(a, b)
+	return ok && rest == ""
+}
+
+// cutShape removes from the start of a what has the shape of b.
+func cutShape(a, b string) (rest string, ok bool) {
 	for a != "" && b != "" {
 		i, j := runLen(a), runLen(b)
 		if a[:i] != b[:j] && (!hasDigit(a[:i]) || !hasDigit(b[:j])) {
-			return false
+			return "", false
 		}
 		a, b = a[i:], b[j:]
 	}
-	return a == b
+	return a, b == ""
 }
 
 func runLen(s string) int {
@@ -109,11 +115,11 @@ func TrimPrefix(line, prefix string) (rest string, ok bool) {
 			return strings.TrimLeft(line, " "), true
 		}
 		word, rest = firstWord(line)
-		switch {
-		case sameShape(word, want), IsLevel(word) && IsLevel(want):
+		switch glued, starts := cutShape(word, want); {
+		case starts && glued == "", IsLevel(word) && IsLevel(want):
 			line = rest
-		case prefix == "" && strings.HasPrefix(word, want): // no space follows the prefix
-			return word[len(want):] + rest, true
+		case starts && prefix == "": // no space follows the prefix
+			return glued + rest, true
 		case rest == "" && sameShape(word+":", want): // hclog's empty message
 			return "", true
 		default:

@@ -70,7 +70,7 @@ func (w wrapping) continuation(line, piece, next string) (string, bool) {
 		word, _ := firstWord(dropEnding(rest, w.after))
 		// A line may fill the width and still be whole.
 		whole := endsFrame(text) && word != "" && !goesOn(last, rest)
-		if word != "" && !whole && sharedWords(line, next) <= w.before+1 && (!w.atWords || isPath(last)) {
+		if word != "" && !whole && !startsEntry(rest) && sharedWords(line, next) <= w.before+1 && (!w.atWords || isPath(last)) {
 			return rest, true
 		}
 	}
@@ -147,6 +147,9 @@ func detect(lines []Line) wrapping {
 	for i, l := range lines {
 		widths[i], traced[i] = utf8.RuneCountInString(l.Text), inTrace(l.Text)
 	}
+	if w := detectInLog(lines, widths); w.width > 0 {
+		return w
+	}
 	witnesses, best := map[int][]int{}, 0
 	for i := range len(lines) - 1 {
 		from, to := max(0, i-4), min(len(lines), i+5)
@@ -174,6 +177,43 @@ func detect(lines []Line) wrapping {
 		return wrapping{}
 	}
 	return confirm(lines, witnesses[best], best)
+}
+
+// detectInLog looks for log entries that break at one width, with no wider line
+// around them.
+func detectInLog(lines []Line, widths []int) wrapping {
+	atEdge, best := map[int]int{}, 0
+	var broken []int
+	for i := range len(lines) - 1 {
+		line, next, width := lines[i].Text, lines[i+1].Text, widths[i]
+		if next == "" || width > maxWrap || !startsEntry(line) || startsEntry(next) || sharedWords(line, next) > 0 {
+			continue
+		}
+		if broken = append(broken, i); width >= minWrap && width == slices.Max(widths[max(0, i-1):min(len(lines), i+3)]) {
+			if atEdge[width]++; atEdge[width] > atEdge[best] {
+				best = width
+			}
+		}
+	}
+	// Wrapping at words leaves short lines. Otherwise only one that lost its padding is.
+	short := len(slices.DeleteFunc(broken, func(i int) bool {
+		return widths[i] == best || (widths[i] < best && widths[i] > best-tabStop && strings.HasSuffix(lines[i].Text, ":"))
+	}))
+	if atEdge[best] < 2 || atEdge[best] < 4*short {
+		return wrapping{}
+	}
+	return wrapping{width: best}
+}
+
+// startsEntry reports whether a line starts as a logger's does, with a level.
+func startsEntry(text string) bool {
+	for range 3 {
+		var word string
+		if word, text = firstWord(text); IsLevel(word) {
+			return true
+		}
+	}
+	return false
 }
 
 // confirm tells a wrapping from one writer's repeated line, which has one width too.
