@@ -32,7 +32,7 @@ bench: hosts
 		go test ./bench -run '^$$' -bench 'NoPanic|Panic|RPC|Parse' -benchmem -count 5 && \
 		go test $(MODULE)/recover/monitor -run '^$$' -bench . -count 5 && \
 		go test ./bench -run '^$$' -bench 'Tflint|Provider|Monitor' -benchtime 100x -timeout 30m && \
-		go test ./bench -run '^$$' -bench 'Apply' -benchtime 9x -timeout 30m; \
+		go test ./bench -run '^$$' -bench 'Apply' -benchtime 21x -timeout 30m; \
 	} | go run ./bench/ratios
 
 stress:

@@ -75,12 +75,16 @@ func BenchmarkProvider(b *testing.B) {
 func BenchmarkApply500(b *testing.B) {
 	const config = "resource \"acme_queue\" \"q\" {\n count = 500\n name = \"q${count.index}\"\n}"
 	terraform := testhost.Find(b, "terraform")
-	paths := [2]string{provider(b, "unguarded"), provider(b, "monitored")}
-	pairs(b, [2]string{"unguarded", "monitored"}, func(side int) time.Duration {
-		w, start := testhost.Terraform(b, terraform, paths[side], config), time.Now()
-		testhost.Contains(b, w.Apply().Output(), "500 added")
-		return time.Since(start)
-	})
+	for _, name := range []string{"guarded", "monitored"} {
+		b.Run(name, func(b *testing.B) {
+			paths := [2]string{provider(b, "unguarded"), provider(b, name)}
+			pairs(b, [2]string{"unguarded", name}, func(side int) time.Duration {
+				w, start := testhost.Terraform(b, terraform, paths[side], config), time.Now()
+				testhost.Contains(b, w.Apply().Output(), "500 added")
+				return time.Since(start)
+			})
+		})
+	}
 }
 
 // pss returns the proportional memory of a process and its children, in MB.
