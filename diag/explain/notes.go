@@ -12,7 +12,6 @@ const (
 	forcedAdvice = "The host had finished with the plugin, and killed it because it was slow to exit. No call failed for that."
 	// lostTraceAdvice is for a crash banner whose trace is not in the text.
 	lostTraceAdvice = `The host saw a Go panic or fatal error, but its trace is not in this text. It is above this line, after "Stack trace from".`
-	lessMemory      = "Give it more memory, or do less at once (-parallelism in Terraform and OpenTofu)."
 )
 
 var typePrefix = lazy(`^(?:module\.[^.]+\.)*(?:data\.|ephemeral\.)?([a-z0-9]+)_\w+\.`)
@@ -28,7 +27,7 @@ func (c *crash) notes(host string) []string {
 		add(c.whereToFile())
 	case diag.CauseOutOfMemory:
 		add("The system refused the Go runtime more memory. The stack shows the last request, which need not be the largest.",
-			lessMemory+" If the input is small, report it to the maintainers.")
+			triage.LessMemory+" If the input is small, report it to the maintainers.")
 	case diag.CauseKilled:
 		add(c.killNotes()...)
 	case diag.CauseExit:
@@ -104,10 +103,10 @@ func (c *crash) whereToFile() string {
 func (c *crash) killNotes() []string {
 	switch {
 	case c.memory:
-		return []string{"The text shows a kill for lack of memory. " + lessMemory}
+		return []string{"The text shows a kill for lack of memory. " + triage.LessMemory}
 	case c.Message == "" || strings.Contains(c.Message, "killed") || strings.HasSuffix(c.Message, "137"):
 		return []string{"SIGKILL came from outside the process: most often from the kernel when memory runs out, or else from a time limit or a person.",
-			`To tell, look for "Killed process" in dmesg, or for OOMKilled in the container's status. If it was memory: ` + strings.ToLower(lessMemory[:1]) + lessMemory[1:]}
+			`To tell, look for "Killed process" in dmesg, or for OOMKilled in the container's status. If it was memory: ` + strings.ToLower(triage.LessMemory[:1]) + triage.LessMemory[1:]}
 	case strings.Contains(c.Message, "segmentation") || strings.Contains(c.Message, "bus error") || strings.Contains(c.Message, "illegal"):
 		return []string{"A fault signal ended the process. A damaged file, an emulated processor or C code can cause that: install the plugin again, for this platform."}
 	}

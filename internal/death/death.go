@@ -58,7 +58,7 @@ func Diagnose(exit Exit, stderr []byte) *diag.Crash {
 			c.Evidence = []string{"The process ended with " + exit.String() + "."}
 		}
 		if c.Cause == diag.CauseOutOfMemory {
-			c.Notes = []string{"The system refused the Go runtime more memory. " + lessMemory}
+			c.Notes = []string{"The system refused the Go runtime more memory. " + triage.LessMemory}
 		}
 		return c
 	}

@@ -6,9 +6,8 @@ import (
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/proc"
+	"github.com/plugsafe/plugsafe/internal/triage"
 )
-
-const lessMemory = "Give it more memory, or do less at once (-parallelism in Terraform and OpenTofu)."
 
 // Memory is the evidence for or against a death for lack of memory.
 type Memory struct {
@@ -54,9 +53,9 @@ func (m Memory) AddTo(c *diag.Crash) {
 		"If it was memory: give it more, or do less at once."
 	switch nearLimit := m.After.Limit > 0 && m.Peak >= m.After.Limit/10*9; {
 	case counted && m.After.Kills > m.Before.Kills:
-		note = "It was likely killed for lack of memory: the kernel did that to a process in its cgroup. " + lessMemory
+		note = "It was likely killed for lack of memory: the kernel did that to a process in its cgroup. " + triage.LessMemory
 	case nearLimit:
-		note = "It was likely killed for lack of memory: it was near its cgroup's limit. " + lessMemory
+		note = "It was likely killed for lack of memory: it was near its cgroup's limit. " + triage.LessMemory
 	case counted:
 		note = "The kernel's OOM killer was likely not the cause, since its count did not rise. " +
 			"Look for a time limit, a cancelled job, a person, or a daemon such as systemd-oomd."

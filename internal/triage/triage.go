@@ -100,3 +100,6 @@ const (
 	LastWords  = "The plugin's last log line: "
 	PleaseFile = "with the whole trace."
 )
+
+// LessMemory is the advice after any death for lack of memory.
+const LessMemory = "Give it more memory, or do less at once (-parallelism in Terraform and OpenTofu)."
