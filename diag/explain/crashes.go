@@ -45,7 +45,8 @@ type crash struct {
 	seen      map[string]int // symptoms, by what they say
 	resources []string
 	calls     []string
-	advice    string // from its symptom
+	functions []string // of the configuration language, in which it panicked
+	advice    string   // from its symptom
 	lastWords string
 	memory    bool // there is evidence of a kill for memory
 }
@@ -57,6 +58,12 @@ type banner struct {
 	who  program
 	role string
 	line int
+}
+
+// A call is where a host said that one of its language's functions panicked.
+type call struct {
+	function string
+	line     int
 }
 
 var (
@@ -99,6 +106,9 @@ func (p *parser) tflintCrashed(s spot) {
 }
 
 func (p *parser) opened(t *gotrace.Trace) {
+	if p.called.function != "" && t.First-p.called.line <= 2 {
+		t.Label = p.called
+	}
 	if p.announced.role != "" && t.First-p.announced.line <= linesAfter {
 		t.Label = p.announced
 	}
@@ -116,7 +126,8 @@ func (p *parser) closed(t *gotrace.Trace) {
 	announced, _ := t.Label.(banner)
 	prefix := t.Prefix + " " + t.StackPrefix
 	logged := pluginIn(prefix)
-	if grade == gotrace.Words && announced.role == "" && logged.name == "" && !believable(c, t.Prefix) {
+	called, inFunction := t.Label.(call)
+	if grade == gotrace.Words && !inFunction && announced.role == "" && logged.name == "" && !believable(c, t.Prefix) {
 		return
 	}
 	via := viaStderr
@@ -130,6 +141,12 @@ func (p *parser) closed(t *gotrace.Trace) {
 	p.blame(c, announced, logged)
 	if rpc := rpcInFrames(c.Frames); rpc != "" {
 		c.Scopes = []diag.Scope{{Key: triage.ScopeRPC, Value: rpc}}
+	}
+	if inFunction {
+		c.functions = []string{called.function}
+		if c.Role == "" { // no plugin runs these
+			c.Role, c.who = roleHost, program{name: cmp.Or(p.host.name, "the host")}
+		}
 	}
 	where := fmt.Sprintf("lines %d-%d: the trace", t.First, t.Last)
 	if t.First == t.Last {
@@ -236,6 +253,11 @@ func (c *crash) absorb(d *crash) {
 	}
 	c.Recovered = c.Recovered && (d.Recovered || !d.own && d.grade <= gotrace.Fragment) || d.Recovered && c.counts[viaStderr]+c.counts[viaHostLog]+c.counts[viaBanner] == 0
 	c.ID, c.Report = cmp.Or(c.ID, d.ID), cmp.Or(c.Report, d.Report)
+	for _, name := range d.functions {
+		if !slices.Contains(c.functions, name) && len(c.functions) < maxQuotes {
+			c.functions = append(c.functions, name)
+		}
+	}
 	for _, s := range d.Scopes {
 		c.addScope(s.Key, s.Value)
 	}

@@ -56,6 +56,9 @@ func (p *parser) finish(c *crash) Finding {
 	if c.Role != roleHost {
 		c.addScope(triage.ScopeHost, strings.TrimSpace(p.host.name+" "+p.host.version))
 	}
+	if at := p.symptoms.interrupted; c.Cause == diag.CauseConnectionLost && c.advice == "" && at > 0 && at < c.Line {
+		c.advice = interruptAdvice
+	}
 	if len(c.Notes) == 0 {
 		c.Notes = c.notes(p.host.name)
 	}

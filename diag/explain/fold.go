@@ -152,10 +152,18 @@ func (c *crash) explains(s symptom) bool {
 	return close && s.line >= c.Line && c.exits < slices.Max(c.counts[:]) && (!s.memory || c.Cause == diag.CauseOutOfMemory)
 }
 
+// ownership is 1 if a symptom's resource has a type of the provider that failed.
+func (c *crash) ownership(s symptom) int {
+	if s.resource != "" && c.who.name == "terraform-provider-"+typePrefix.group(s.resource) {
+		return 1
+	}
+	return 0
+}
+
 func (p *parser) foldSymptom(s symptom) {
 	var c *crash
 	for _, other := range p.crashes {
-		if other.explains(s) && (c == nil || other.distance(s.line) < c.distance(s.line)) {
+		if other.explains(s) && (c == nil || cmp.Or(c.ownership(s)-other.ownership(s), other.distance(s.line)-c.distance(s.line)) < 0) {
 			c = other
 		}
 	}

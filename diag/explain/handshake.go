@@ -14,14 +14,17 @@ type handshake struct {
 	// general is set for an error of the system's, which counts only if it is
 	// about a plugin.
 	general bool
+	// relayed is set for the dynamic loader's words, which come as the plugin's own.
+	relayed bool
 }
 
 const (
 	strayOutput = "Unrecognized remote plugin message"
 	silentStart = "The plugin ended before its handshake, and this text does not show why. Run the plugin's file by hand: " +
 		`a healthy one answers "This binary is a plugin", and a broken one shows its error.`
-	wrongPlatform = "The plugin's file is not a program for this system and processor, or it is damaged. Install the build for this platform."
-	wrongVersion  = "The plugin and the host have no protocol version in common. Upgrade whichever is older."
+	wrongPlatform  = "The plugin's file is not a program for this system and processor, or it is damaged. Install the build for this platform."
+	missingLibrary = "A shared library that the plugin needs is missing or too old. Install it, or use a build of the plugin that is linked statically."
+	wrongVersion   = "The plugin and the host have no protocol version in common. Upgrade whichever is older."
 )
 
 var handshakes = [...]handshake{
@@ -38,6 +41,8 @@ var handshakes = [...]handshake{
 	{phrase: "exec format error", general: true, advice: wrongPlatform},
 	{phrase: "bad CPU type in executable", general: true, advice: wrongPlatform},
 	{phrase: "not a valid Win32 application", general: true, advice: wrongPlatform},
+	{phrase: "error while loading shared libraries", general: true, relayed: true, advice: missingLibrary},
+	{phrase: "version `GLIBC_", general: true, relayed: true, advice: missingLibrary},
 	{phrase: "fork/exec", general: true, vague: true, advice: "The system would not run the plugin's file. " +
 		"Check that it exists and is executable, that its disk is not mounted noexec, and that the C library it was linked with is installed."},
 	{phrase: "failed to instantiate provider", vague: true, general: true, advice: "Run again with the host's debug log on (TF_LOG=debug), and explain that log."},
@@ -54,14 +59,14 @@ func (h handshake) read(p *parser, s spot) {
 	if hasLevel(s.before()) {
 		before = s.before()
 	}
-	near := before[max(0, len(before)-400):] + " " + oneLine(ahead)
-	found := symptom{cause: diag.CauseHandshake, who: pluginNear(near), line: s.no(), quote: s.quote(),
+	nearby := before[max(0, len(before)-400):] + " " + oneLine(ahead)
+	found := symptom{cause: diag.CauseHandshake, who: pluginNear(nearby), line: s.no(), quote: s.quote(),
 		message: h.phrase, advice: h.advice, vague: h.vague}
-	lower := strings.ToLower(near)
-	if h.general && (pluginWrote(s.before()) || found.who.name == "" && !strings.Contains(lower, "plugin")) {
+	lower := strings.ToLower(nearby)
+	if h.general && (!h.relayed && pluginWrote(s.before()) || found.who.name == "" && !strings.Contains(lower, "plugin")) {
 		return
 	}
-	if m, ok := execError.find(near); ok {
+	if m, ok := execError.find(nearby); ok {
 		found.message = m[0]
 		if who := pluginAt(strings.ReplaceAll(m[1], " ", "")); pluginIn(who.name).name != "" || found.who.name == "" {
 			found.who = who
@@ -71,14 +76,24 @@ func (h handshake) read(p *parser, s spot) {
 	case h.phrase == "failed to instantiate provider":
 		found.weak = true // the provider may only be missing
 	case h.phrase == strayOutput:
-		if stray := strings.TrimSpace(strayText.group(ahead)); stray == "" || boilerplate().FindStringIndex(stray) != nil && boilerplate().FindStringIndex(stray)[0] == 0 {
+		stray := strayText.group(ahead)
+		nextEntry := strings.HasPrefix(stray, "\n") && hasLevel(s.lines[s.index+1].Text)
+		stray = strings.TrimSpace(stray)
+		if at := boilerplate().FindStringIndex(stray); nextEntry || (at != nil && at[0] == 0) {
 			found.advice = silentStart
 		} else {
 			found.message += ": " + boilerplate().ReplaceAllString(stray, "")
 		}
+	case h.relayed: // a program that a running plugin starts prints the same
+		found.message, _, _ = strings.Cut(strings.Clone(s.rest()), "\t")
+		p.symptoms.loader = &found
+		return
 	case strings.HasPrefix(h.phrase, "ncompatible"):
 		found.message, _, _ = strings.Cut("I"+s.rest(), `"`)
 	}
 	found.died = found.advice == silentStart
+	if why := p.symptoms.loader; why != nil && found.died && found.line-why.line <= near && why.who.matches(found.who) {
+		found.message, found.advice, found.who = why.message, why.advice, why.who.fill(found.who)
+	}
 	p.symptoms.add(p, found)
 }

@@ -16,6 +16,9 @@ type program struct{ name, version string }
 // name at 15 bytes.
 func (a program) matches(b program) bool {
 	const cut = 15
+	if strings.HasPrefix(a.name, "packer-") && strings.HasPrefix(b.name, "packer-") { // packer-builder-x is in packer-plugin-x
+		return a.name[strings.LastIndexByte(a.name, '-'):] == b.name[strings.LastIndexByte(b.name, '-'):]
+	}
 	return a.name == "" || b.name == "" || a.name == b.name || strings.HasSuffix(a.name, "-"+b.name) || strings.HasSuffix(b.name, "-"+a.name) ||
 		(min(len(a.name), len(b.name)) == cut && a.name[:cut] == b.name[:cut])
 }
@@ -40,7 +43,7 @@ var (
 	fileVersion   = lazy(`^(.+?)(?:_v` + versionExpr + `.*|\.exe)?$`)
 	folderVersion = lazy(`[/\\]v?` + versionExpr + `[/\\]`)
 	hostRelease   = lazy(`^(Terraform|OpenTofu|TFLint|Packer|Vault|Nomad) (?:(?:v|version:? v?)` + versionExpr + `|encountered)`)
-	listedVersion = lazy(`^(?:\+ provider[. ]|- Installed |previously-installed |\+ (ruleset)\.)(?:\S*/)?([\w-]+) \(?v?` + versionExpr)
+	listedVersion = lazy(`^(?:\+ provider[. ]|Installed |previously-installed |\+ (ruleset)\.)(?:\S*/)?([\w-]+) \(?v?` + versionExpr)
 	pathField     = lazy(`\b(?:path|plugin|plugin_path)=(?:"([^"]+)"|(\S+))`)
 	providerAddr  = lazy(`provider\s+\\?"(?:[^"\s]*/)?([\w-]+)\\?"|schema\s+for\s+provider\s+\S*/([\w-]+):`)
 	rpcFrame      = lazy(`\._[A-Za-z]+_(\w+)_Handler|(?:tf[56]server\.\(\*server\)|\(\*GRPC(?:Provider)?Server\))\.([A-Z]\w+)$`)
@@ -90,12 +93,24 @@ func (p *parser) hostVersion(s spot) {
 }
 
 func (p *parser) pluginVersion(s spot) {
+	p.noteVersion(s.rest())
+	// In the rest of a list, the bullet is taken for a prefix and hides the sign.
+	for i := s.index + 1; s.phrase[0] == '+' && i < len(s.lines); i++ {
+		at := strings.Index(s.lines[i].Text, s.phrase)
+		if at < 0 || at >= s.payloads[i] {
+			break
+		}
+		p.noteVersion(spot{s.page, i, at, s.phrase}.rest())
+	}
+}
+
+func (p *parser) noteVersion(text string) {
 	var plugin program
-	if m, ok := listedVersion.find(s.rest()); ok && m[1] != "" {
+	if m, ok := listedVersion.find(text); ok && m[1] != "" {
 		plugin = program{"tflint-ruleset-" + m[2], m[3]}
 	} else if ok {
 		plugin = program{"terraform-provider-" + m[2], m[3]}
-	} else if m, ok := pathField.find(s.rest()); ok {
+	} else if m, ok := pathField.find(text); ok {
 		plugin = pluginAt(m[1] + m[2])
 	}
 	if _, listed := p.versions[plugin.name]; plugin.version != "" && (listed || len(p.versions) < maxVersions) {

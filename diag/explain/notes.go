@@ -10,6 +10,9 @@ import (
 
 const (
 	forcedAdvice = "The host had finished with the plugin, and killed it because it was slow to exit. No call failed for that."
+	brokerAdvice = "The host and the plugin did not open their second connection within go-plugin's 5 s. This text shows no crash. " +
+		"Look for a machine that is short of CPU or memory, and run fewer jobs at once."
+	interruptAdvice = "The run was interrupted twice, after which the host ends its plugins without waiting. That is the likely cause."
 	// lostTraceAdvice is for a crash banner whose trace is not in the text.
 	lostTraceAdvice = `The host saw a Go panic or fatal error, but its trace is not in this text. It is above this line, after "Stack trace from".`
 )
@@ -23,6 +26,9 @@ func (c *crash) notes(host string) []string {
 	add := func(sentences ...string) { notes = append(notes, sentences...) }
 	switch c.Cause {
 	case diag.CausePanic, diag.CauseFatalError, diag.CauseGoexit:
+		if len(c.functions) > 0 {
+			add("It happened in a call to " + strings.Join(c.functions, ", and in one to ") + ". Other arguments may avoid it: look for null, unknown or sensitive ones.")
+		}
 		add(c.gaps()...)
 		add(c.whereToFile())
 	case diag.CauseOutOfMemory:
@@ -60,7 +66,7 @@ func (c *crash) notes(host string) []string {
 		if c.advice != "" {
 			return []string{c.advice}
 		}
-		add(`Nothing here shows a failure: "received EOF" and "plugin process exited" with no error are part of every shutdown.`)
+		add(`Nothing here shows that a plugin died: "received EOF" and "plugin process exited" with no error are part of every shutdown.`)
 		if c.debugLog(host) == "TFLINT_LOG=debug" {
 			add("If tflint printed nothing, check that the folder has .tf files, or use --recursive.")
 		}
@@ -83,7 +89,7 @@ func (c *crash) gaps() []string {
 	case c.grade == gotrace.Unworded && c.Kind == "":
 		return []string{"The line with the message is missing, so the fingerprint may differ from that of the whole trace."}
 	case c.Culprit == "" && (c.Kind == "thread-exhaustion" || len(c.Frames) > 0):
-		return []string{"No function of the program's own is to blame in this text. The rest of the trace may show one."}
+		return []string{"The goroutine that failed ran none of the program's own code. Look at the other goroutines of the trace."}
 	case c.Culprit == "":
 		return []string{`The stack that failed is not in this text. Look for the lines from "goroutine N [running]:" on.`}
 	}

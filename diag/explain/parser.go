@@ -15,6 +15,7 @@ type parser struct {
 	traces gotrace.Reader
 	// announced is the banner that the next trace belongs to.
 	announced banner
+	called    call
 	crashes   []*crash
 	symptoms  symptoms
 	versions  map[string]string // of plugins, by name

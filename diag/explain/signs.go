@@ -59,6 +59,9 @@ func listSigns() (list []sign) {
 	add(around, (*parser).noResponse, "Plugin did not respond", "failed to respond to the")
 	add(around, (*parser).connectionError, "error reading from server", "transport is closing", "connection is shut down",
 		"dial unix", "unexpected EOF")
+	add(around, (*parser).brokerTimeout, "timeout waiting for connection info")
+	add(alone, (*parser).interrupted, "Two interrupts received")
+	add(around, (*parser).functionCall, "Call to function")
 	add(around, transport(diag.CauseInvalidUTF8), "contains invalid UTF-8")
 	add(around, transport(diag.CauseMessageTooLarge), "message larger than max", "decompression larger than max")
 	for _, h := range handshakes {
@@ -67,6 +70,6 @@ func listSigns() (list []sign) {
 
 	add(alone, (*parser).hostVersion, "Terraform v", "OpenTofu v", "TFLint version", "Packer v", "Vault v", "Nomad v",
 		"Terraform encountered", "OpenTofu encountered")
-	add(alone, (*parser).pluginVersion, "+ provider", "+ ruleset.", "- Installed ", "previously-installed", "starting plugin")
+	add(alone, (*parser).pluginVersion, "+ provider", "+ ruleset.", "Installed ", "previously-installed", "starting plugin")
 	return list
 }

@@ -42,9 +42,13 @@ type symptoms struct {
 	latest map[[3]string]int
 	// shutdown is the first sign of a normal one.
 	shutdown *symptom
+	// loader is the dynamic loader's latest complaint, for a failed start after it.
+	loader *symptom
 	// forced is the line at which the host last gave up waiting for an exit.
 	forced int
-	lost   int // the last line that showed a lost connection
+	// interrupted is the line at which the user told the host to quit at once.
+	interrupted int
+	lost        int // the last line that showed a lost connection
 }
 
 func (ss *symptoms) add(p *parser, s symptom) {
@@ -68,17 +72,19 @@ func (ss *symptoms) add(p *parser, s symptom) {
 }
 
 var (
-	exitError = lazy(`error=\s*"?((?:exit\s*status|signal:)\s*[\w -]*\w)`)
-	exitPath  = lazy(`(\S+): $`)
-	victim    = lazy(`^Killed process \d+ \(([^)]+)\)|\btask=([^,\s]+)`)
-	address   = lazy(`^Plugin\s*did\s*not\s*respond\s+with\s+(\S.*?),\s`)
-	vertex    = lazy(`vertex "(\S+?)(?: \(\w+\))?" error: $`)
-	hostCall  = lazy(`\(\*?GRPCProvi\w+\)\.(\w+)`)
-	ruleName  = lazy(`(?i)failed to check \\*["` + "`" + `]([\w-]+)\\*["` + "`" + `] rule`)
-	rpcMethod = lazy(`method="?/[\w.]+/(\w+)|field \\*"tfplugin\d\.(\w+)\.`)
-	grpcText  = lazy(`(?:grpc:|proto:|string field)[^\n]*$`)
-	chatty    = lazy(`(\[(?:TRACE|DEBUG)\])`)
-	stamps    = lazy(`^(?:\d{4}/\d\d/\d\d \d\d:\d\d:\d\d )?(.*?)(?::? timestamp=\S+)?$`)
+	exitError  = lazy(`error=\s*"?((?:exit\s*status|signal:)\s*[\w -]*\w)`)
+	exitPath   = lazy(`(\S+): $`)
+	victim     = lazy(`^Killed process \d+ \(([^)]+)\)|\btask=([^,\s]+)`)
+	address    = lazy(`^Plugin\s*did\s*not\s*respond\s+with\s+(\S.*?),\s`)
+	vertex     = lazy(`vertex "(\S+?)(?: \(\w+\))?" error: $`)
+	hostCall   = lazy(`\(\*?GRPCProvi\w+\)\.(\w+)`)
+	ruleName   = lazy(`(?i)failed to check \\*["` + "`" + `]([\w-]+)\\*["` + "`" + `] rule`)
+	rpcMethod  = lazy(`method="?/[\w.]+/(\w+)|field \\*"tfplugin\d\.(\w+)\.`)
+	grpcText   = lazy(`(?:grpc:|proto:|string field)[^\n]*$`)
+	remotePeer = lazy(`^[\w\s]+:\s+(?:read|write)\s+tcp\s+\S+->`)
+	function   = lazy(`^Call\s+to\s+function\s+\\*"([\w:]+)\\*"\s+failed:\s+panic`)
+	chatty     = lazy(`(\[(?:TRACE|DEBUG)\])`)
+	stamps     = lazy(`^(?:\d{4}/\d\d/\d\d \d\d:\d\d:\d\d )?(.*?)(?::? timestamp=\S+)?$`)
 )
 
 // exited reads go-plugin's line about the end of a plugin's process.
@@ -210,7 +216,7 @@ func (p *parser) connectionError(s spot) {
 		return
 	case s.phrase == "dial unix" && !strings.Contains(s.ahead(2, 200), "plugin"):
 		return
-	case pluginWrote(before):
+	case pluginWrote(before), remotePeer().MatchString(s.ahead(2, 200)) && !strings.Contains(s.ahead(2, 200), ">127.0.0.1"):
 		return // the plugin's own trouble with a server
 	}
 	message, _, _ := strings.Cut(s.rest(), `"`)
@@ -219,6 +225,19 @@ func (p *parser) connectionError(s spot) {
 		call: hostCall.group(before), who: pluginNear(before),
 		weak: s.phrase == "unexpected EOF" && !strings.Contains(before, "GRPCProvi"),
 	})
+}
+
+func (p *parser) brokerTimeout(s spot) {
+	p.symptoms.add(p, symptom{cause: diag.CauseConnectionLost, line: s.no(), message: s.phrase, quote: s.quote(), advice: brokerAdvice})
+}
+
+func (p *parser) interrupted(s spot) { p.symptoms.interrupted = s.no() }
+
+// functionCall names the function of the configuration language whose panic follows.
+func (p *parser) functionCall(s spot) {
+	if name := function.group(s.ahead(3, 300)); name != "" {
+		p.called = call{name, s.no()}
+	}
 }
 
 // pluginWrote reports whether a line is one that a host relayed from a plugin.

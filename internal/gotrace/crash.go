@@ -47,6 +47,10 @@ func (t *Trace) Crash() (*diag.Crash, Grade) {
 		frames, site = nil, 0 // whatever ran just then is not to blame
 		grade = min(grade, Headline)
 	}
+	if site == 0 && len(frames) > 0 && frames[0].Function == "runtime/debug.Stack" &&
+		!slices.ContainsFunc(frames, func(f frame) bool { return symbol.Blamable(f.Function) }) {
+		frames = nil // only whoever recovered; the cut came before the panic
+	}
 	frames = frames[site:]
 	for len(frames) > 0 && symbol.Runtime(frames[0].Function) {
 		if c.Kind == "" && c.Message == "" && c.Cause == diag.CausePanic {

@@ -33,6 +33,17 @@ func messageIn(line string, start, from, end int) string {
 	return strings.Clone(message)
 }
 
+// errorField returns the panic's value from the fields of a program that recovered and logged it.
+func errorField(fields string) (value string) {
+	for _, key := range [...]string{` panic=`, ` error=`, ` err=`} {
+		if _, after, ok := strings.Cut(" "+fields, key); ok && strings.HasPrefix(after, `"`) {
+			value, _ = logtext.Quoted(after)
+			break
+		}
+	}
+	return value
+}
+
 func trimRepeats(message, prefix string) string {
 	for {
 		shorter := logtext.TrimSuffix(message, " "+prefix)
@@ -82,6 +93,11 @@ func (t *Trace) text(cause diag.Cause) string {
 		return ""
 	}
 	first, rest := t.tidy(t.message[0]), slices.Clone(t.message[1:])
+	if i := slices.IndexFunc(rest, func(l string) bool { return strings.Trim(l, foreign) != "" }); first == "" && i >= 0 { // "Caught panic:", then a gap
+		if line := t.tidy(strings.TrimPrefix(rest[i], foreign)); triage.Impersonal(line) {
+			return line
+		}
+	}
 	closed := strings.Contains(t.message[0], "[recovered")
 	for i := range rest {
 		if rest[i] = t.tidy(rest[i]); strings.Trim(rest[i], foreign+":") == "" {

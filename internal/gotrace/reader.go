@@ -1,6 +1,7 @@
 package gotrace
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -58,9 +59,9 @@ func (r *Reader) Line(line logtext.Line, tokens []Token) {
 
 // plain takes a line with no token: it may be part of a message.
 func (r *Reader) plain(text string) {
-	text, _, _ = strings.Cut(text[:min(len(text), maxText)], "\t")
-	if text != "" {
-		r.previous = [2]string{r.previous[1], text}
+	text, fields, _ := strings.Cut(text[:min(len(text), maxText)], "\t")
+	if said := cmp.Or(errorField(fields), text); said != "" {
+		r.previous = [2]string{r.previous[1], said}
 	}
 	for _, t := range r.open {
 		if t.phase != opening && !strings.Contains(text, "0x") {
@@ -258,6 +259,7 @@ func (r *Reader) opener(t *Trace, tok Token, message string) *Trace {
 		return t
 	}
 	t.opener, t.message = tok.Kind, []string{message}
+	t.wrapped = strings.HasSuffix(r.line.Text[:tok.End], "implementation:") // part of a host's diagnostic
 	return t
 }
 

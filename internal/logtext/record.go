@@ -97,8 +97,8 @@ func recordStart(line string) int {
 		return -1
 	}
 	before := strings.TrimRight(line[:quote], " \t")
-	// JSON in a panic's message is part of the message.
-	if strings.Contains(before, "panic: ") || strings.Contains(before, "fatal error: ") {
+	// JSON in a panic's message is part of the message, and a Go literal is not JSON.
+	if strings.Contains(before, "map[string]") || strings.Contains(before, "panic: ") || strings.Contains(before, "fatal error: ") {
 		return -1
 	}
 	_, after := quotedRaw(line[quote:])

@@ -27,6 +27,8 @@ func TestShapesAndEscapes(t *testing.T) {
 		"https://h/blob?sv=1&sig=abc%3D&x=1":                                       "https://h/blob?sv=1&sig=[redacted]&x=1",
 		`{"client_secret":"a b\"c","n":1}`:                                         `{"client_secret":"[redacted]","n":1}`,
 		`"{\"password\":\"abc\"}"`:                                                 `"{\"password\":\"[redacted]\"}"`,
+		`{"db_password":cty.StringVal("abc")}`:                                     `{"db_password":cty.StringVal("[redacted]")}`,
+		`"token":tftypes.String<"abc">`:                                            `"token":tftypes.String<"[redacted]">`,
 		"{User:ann Password:hunter} AccountKey=abc==;Next":                         "{User:ann Password:[redacted] AccountKey=[redacted];Next",
 		"open /srv/ann/x, not /srv/anna/x":                                         "open ~/x, not /srv/anna/x",
 		`/home/bob/a /Users/cy/b C:\Users\Di Lee\c`:                                `~/a ~/b ~\c`,

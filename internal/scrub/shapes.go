@@ -37,6 +37,8 @@ func newShape(pattern string, hints ...string) shape {
 
 const (
 	secretName = `(?:passw(?:or)?d|passphrase|secret|token|credentials?|(?:api|access|account|private|secret)[_-]?key)`
+	// wrapper is how go-cty, tftypes and the framework print a string.
+	wrapper    = `(?:\w+\.\w+(?:[(<]|\{[\w:, ]*))?`
 	quotedText = `\\"(?:[^\\\n]|\\[^"])*|"(?:[^"\\\n]|\\.)*|'[^'\n]*`
 )
 
@@ -56,7 +58,7 @@ var shapes = []shape{
 	newShape(`://[^\s/:@]*:(\d+|\d*[^\s\d/]\S*)@`, "@"), // not a port and a path
 	newShape(`://([\w.-]{20,})@`, "@"),
 	newShape(`(?i)[?&](?:sig|signature|x-amz-signature|x-goog-signature)=([^\s&"']+)`, "sig"),
-	newShape(`(?i)`+secretName+`[\\"']*\s*(?:=>|[=:])\s*(`+quotedText+`)`, secretHints...),
+	newShape(`(?i)`+secretName+`[\\"']*\s*(?:=>|[=:])\s*`+wrapper+`(`+quotedText+`)`, secretHints...),
 	newShape(`(?i)`+secretName+`(?: ?= ?|:)([^\s"'\\&;,=][^\s"&;,]*)`, secretHints...),
 	// After a colon and a space comes prose as often as a value.
 	newShape(`(?i)`+secretName+`: +([^\s"']{16,}|[a-z]*[\d_+/=!#$%*@][^\s"']{3,})`, secretHints...),
