@@ -19,12 +19,13 @@ lint:
 	golangci-lint run --build-tags stress ./...
 	cd examples && golangci-lint run ./...
 
+# The second loop builds the packages whose code differs by platform.
 cross:
 	for os in linux darwin windows; do \
 		GOOS=$$os go vet -tags stress ./... && GOOS=$$os go build ./... && GOOS=$$os go -C examples vet ./... || exit 1; \
 	done
 	for platform in linux/386 linux/arm linux/arm64 freebsd/amd64 solaris/amd64; do \
-		GOOS=$${platform%/*} GOARCH=$${platform#*/} go build ./... || exit 1; \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} go build ./recover/monitor ./internal/hostrun || exit 1; \
 	done
 
 bench: hosts

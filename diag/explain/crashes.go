@@ -251,7 +251,9 @@ func (c *crash) absorb(d *crash) {
 			c.Evidence = append(c.Evidence, d.Evidence...)
 		}
 	}
-	c.Recovered = c.Recovered && (d.Recovered || !d.own && d.grade <= gotrace.Fragment) || d.Recovered && c.counts[viaStderr]+c.counts[viaHostLog]+c.counts[viaBanner] == 0
+	// Neither part of a stack nor our own short error shows that the process died.
+	silent := !d.own && d.grade <= gotrace.Fragment || d.own && d.grade == gotrace.Headline
+	c.Recovered = c.Recovered && (d.Recovered || silent) || d.Recovered && c.counts[viaStderr]+c.counts[viaHostLog]+c.counts[viaBanner] == 0
 	c.ID, c.Report = cmp.Or(c.ID, d.ID), cmp.Or(c.Report, d.Report)
 	for _, name := range d.functions {
 		if !slices.Contains(c.functions, name) && len(c.functions) < maxQuotes {

@@ -39,7 +39,7 @@ func (c *crash) notes(host string) []string {
 	case diag.CauseExit:
 		if c.Message == panicStatus {
 			add("Go exits with status 2 after a panic or a fatal error, but this text has no trace.", rerun)
-		} else if add("The plugin ended its own process, as log.Fatal and os.Exit do."); c.lastWords != "" {
+		} else if add("The plugin ended its own process, as log.Fatal and os.Exit do."); c.lastWords != "" && c.grade == gotrace.Nothing {
 			add("Its last log line may give the reason. Ask its maintainers to return an error instead.")
 		} else {
 			add("This text does not show why. " + rerun)

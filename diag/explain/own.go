@@ -35,6 +35,7 @@ var (
 	lastName    = lazy(`([\w.-]+)\s*$`)
 	firstFrame  = lazy(`(?:^|\s)at\s+` + shortFrameExpr)
 	nextFrame   = lazy(`^\s+` + shortFrameExpr)
+	reportPath  = lazy(`Report: +(\S[^\n]{0,300}[0-9a-f]{12}\.json)`)
 	crashID     = lazy(`Crash ID:\s+([0-9a-f]{32})`)
 	fingerprint = lazy(`[Ff]ingerprint(?:\+|%20|:?\s+)([0-9a-f]{16})\b`)
 )
@@ -172,7 +173,7 @@ func (p *parser) shortDetail(s spot) {
 
 // readExcerpt takes the message and the frames of a short form.
 func (c *crash) readExcerpt(text string) {
-	c.ID, c.Fingerprint = crashID.group(text), fingerprint.group(text)
+	c.ID, c.Fingerprint, c.Report = crashID.group(text), fingerprint.group(text), reportPath.group(text)
 	excerpt, _, _ := strings.Cut(strings.TrimSpace(text), "\n\n")
 	at := firstFrame().FindStringIndex(excerpt)
 	if at == nil {

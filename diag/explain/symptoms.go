@@ -191,7 +191,7 @@ func (p *parser) noResponse(s spot) {
 	ahead := s.ahead(12, 800)
 	if s.phrase == found.message {
 		found.quote = s.quote()
-		found.resource = cmp.Or(address.group(ahead), vertex.group(s.before()))
+		found.resource = cmp.Or(address.group(ahead), strings.ReplaceAll(vertex.group(s.before()), `\"`, `"`))
 		found.vague = !strings.HasSuffix(s.before(), "Error: ")
 	} else if found.call = hostCall.group(ahead[:min(len(ahead), 120)]); found.call == "" {
 		return

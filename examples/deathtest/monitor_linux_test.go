@@ -76,7 +76,7 @@ func TestMonitorWhereStderrIsHidden(t *testing.T) {
 	} {
 		r := testhost.Run(t, tc.w.Dir, append(tc.w.Env, tc.log), "sh", "-c", tc.w.Host+tc.args)
 		reports, _ := testhost.ReportText(t, tc.w.Reports)
-		testhost.Contains(t, r.Stderr, "was killed", "In flight: "+tc.inFlight)
+		testhost.Contains(t, r.Stderr, "-acme was killed", "In flight: "+tc.inFlight)
 		testhost.Contains(t, reports, `"cause": "killed"`)
 
 		if _, err := exec.LookPath("script"); err != nil {

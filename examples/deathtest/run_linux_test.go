@@ -64,6 +64,22 @@ func TestRunExplainsEachDeath(t *testing.T) {
 	}
 }
 
+func TestRunAddsNothingToAGuardsError(t *testing.T) {
+	t.Parallel()
+	for _, sdk := range []string{"framework6", "sdkv2"} {
+		w := terraform(t, "tofu", "ACME_SDK="+sdk)
+		r := testhost.Run(t, w.Dir, w.Env, plugsafe(t), "run", w.Host, "apply", "-auto-approve", "-no-color")
+		testhost.Contains(t, r.Stderr, "crashed while creating")
+		testhost.Lacks(t, r.Stderr, diagnosisFollows)
+	}
+}
+
+func TestRunHidesTheEnvironmentsSecrets(t *testing.T) {
+	t.Parallel()
+	w, args := unguarded(t, "tofu", "ACME_HOW=fatal", "ACME_API_KEY=named staging")
+	testhost.Contains(t, testhost.Run(t, w.Dir, w.Env, plugsafe(t), args...).Stderr, "no profile [redacted]")
+}
+
 func TestRunKeepsTheUsersLog(t *testing.T) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "own.log")

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/plugsafe/plugsafe/internal/testhost"
@@ -18,17 +19,26 @@ func TestExamplesRun(t *testing.T) {
 	}
 }
 
-func TestDebugFlagGoesToUpstream(t *testing.T) {
+func TestInDebugModeAPanicGoesOn(t *testing.T) {
 	t.Parallel()
 	for _, sdk := range []string{"framework", "sdkv2"} {
-		cmd := exec.Command(testhost.Build(t, testhost.Newest, "examples/provider-"+sdk, "terraform-provider-acme"), "-debug")
+		provider := testhost.Build(t, testhost.Newest, "examples/provider-"+sdk, "terraform-provider-acme")
+		w := testhost.Terraform(t, testhost.Find(t, "terraform"), provider, `resource "acme_queue" "q" { name = "jobs-7" }`)
+		var stderr strings.Builder
+		cmd := exec.Command(provider, "-debug")
+		cmd.Env, cmd.Stderr = testhost.Env("TF_LOG=off"), &stderr
 		stdout, err := cmd.StdoutPipe()
 		if err != nil || cmd.Start() != nil {
 			t.Fatal("cannot start the provider", err)
 		}
-		line, _ := bufio.NewReader(stdout).ReadString('\n')
+		reattach, found := "", false
+		for lines := bufio.NewScanner(stdout); !found && lines.Scan(); {
+			_, reattach, found = strings.Cut(lines.Text(), "TF_REATTACH_PROVIDERS='")
+		}
+		r := w.Apply("TF_REATTACH_PROVIDERS=" + strings.TrimSuffix(reattach, "'"))
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
-		testhost.Contains(t, line, "TF_REATTACH_PROVIDERS")
+		testhost.Contains(t, r.Output(), "Plugin did not respond")
+		testhost.Contains(t, stderr.String(), "panic: ")
 	}
 }

@@ -125,6 +125,16 @@ resource "acme_queue" "jobs" {
 	})
 }
 
+func TestSecretsThatNoRequestHoldsNeverShow(t *testing.T) {
+	each(t, []setup{{"terraform", "framework6"}, {"tofu", "sdkv2"}}, func(t *testing.T, s setup) {
+		w := s.workspace(t, oneQueue)
+		r := w.Apply("ACME_CRASH=created", "ACME_HOW=print", "ACME_ISSUED=SECRET-computed", "ACME_LOGIN=SECRET-default", "ACME_TOKEN=SECRET-environment")
+		failedCleanly(t, r, `cannot use ["jobs"`, `"[redacted]" "[redacted]"]`, "saved to state as tainted")
+		reports, _ := testhost.ReportText(t, w.Reports)
+		testhost.Lacks(t, r.Output()+reports, "SECRET")
+	})
+}
+
 func TestLoggingOptionsKeepWorking(t *testing.T) {
 	t.Parallel()
 	r := succeeded(t, sdkv2[0].run(t, oneQueue, "TF_LOG=info"))

@@ -7,12 +7,15 @@ import (
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/death"
+	"github.com/plugsafe/plugsafe/internal/scrub"
 	"github.com/plugsafe/plugsafe/internal/triage"
 )
 
 var (
 	lineNumber  = regexp.MustCompile(`^line \d+: `)
 	routineLine = regexp.MustCompile(`\[(?:TRACE|DEBUG|INFO|WARN)\]|@module=`)
+	// pointer only says where in the log something stands.
+	pointer = regexp.MustCompile(`^lines? [\d-]+: (?:the trace$|plugsafe)`)
 	// symptom is what the host has just printed, again and again.
 	symptom = regexp.MustCompile(`^line \d+: .*(?:Plugin did not respond|error reading from server)`)
 )
@@ -30,10 +33,13 @@ func retell(c *diag.Crash) {
 		}
 	}
 	c.Evidence = slices.DeleteFunc(c.Evidence, func(line string) bool {
-		return strings.HasSuffix(line, ": the trace") || (c.Cause != diag.CauseConnectionLost && symptom.MatchString(line))
+		return pointer.MatchString(line) || (c.Cause != diag.CauseConnectionLost && symptom.MatchString(line))
 	})
+	// The plugin had our environment.
+	environment := scrub.New(scrub.Environment())
+	c.Message = environment.Scrub(c.Message, len(c.Message))
 	for i, line := range c.Evidence {
-		c.Evidence[i] = lineNumber.ReplaceAllString(line, "")
+		c.Evidence[i] = environment.Scrub(lineNumber.ReplaceAllString(line, ""), len(line))
 	}
 	if death.IsSIGKILL(c) { // we know more than the log does
 		c.Notes = slices.DeleteFunc(c.Notes, func(note string) bool {

@@ -20,8 +20,11 @@ type Scrubber struct {
 }
 
 // New returns a Scrubber for the given secrets, in each of their spellings.
-func New(secrets []string) Scrubber {
-	var s Scrubber
+func New(secrets []string) Scrubber { return Scrubber{}.With(secrets) }
+
+// With returns a Scrubber that knows more secrets than s.
+func (s Scrubber) With(secrets []string) Scrubber {
+	s.forms = slices.Clip(s.forms)
 	seen := map[string]bool{}
 	for _, secret := range secrets {
 		for _, f := range formsOf(secret) {

@@ -37,10 +37,12 @@ func RecoverCreate(ctx context.Context, diags Diagnostics, state *tftypes.Value)
 	if value == nil {
 		return
 	}
-	addCrash(ctx, diags, value)
 	if state == nil || state.Type() == nil {
+		addCrash(ctx, diags, value)
 		return
 	}
+	noteMade(ctx, func() any { return fromFramework(*state) })
+	addCrash(ctx, diags, value)
 	// Hosts reject a state with unknown values. If the id is one of them, the
 	// state is only a copy of the plan, and no object is known to exist.
 	var attributes map[string]tftypes.Value

@@ -47,6 +47,12 @@ func (s *server) unary(ctx context.Context, req any, info *grpc.UnaryServerInfo,
 		return err
 	})
 	if o.failure == nil {
+		// Only this answer shows the defaults that SDKv2 fills in.
+		if prepared, ok := resp.(proto.Message); ok && o.err == nil && method == "PrepareProviderConfig" {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.addConfig(s.newCall(method, prepared))
+		}
 		return resp, o.err
 	}
 	var given proto.Message

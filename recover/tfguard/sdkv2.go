@@ -10,7 +10,10 @@ import (
 )
 
 // resourceData is what we need of SDKv2's *schema.ResourceData.
-type resourceData interface{ Partial(on bool) }
+type resourceData interface {
+	Get(key string) any
+	Partial(on bool)
+}
 
 // Resources guards the Create and Update of each resource of an SDKv2 provider,
 // in place. An object whose Create panics after d.SetId is then saved as
@@ -42,14 +45,20 @@ func guardCallback(g *core.Guard, callback reflect.Value, update bool) {
 	inner := reflect.ValueOf(callback.Interface())
 	callback.Set(reflect.MakeFunc(callback.Type(), func(args []reflect.Value) (results []reflect.Value) {
 		ctx, _ := args[0].Interface().(context.Context)
+		d, _ := args[len(args)-2].Interface().(resourceData)
 		crash, _ := g.Do(core.Wary(ctx), func(context.Context) error { //nolint:errorlint // a crash or nil
+			defer func() {
+				if results == nil {
+					noteMade(ctx, func() any { return fromSDKv2(d.Get("")) })
+				}
+			}()
 			results = inner.Call(args)
 			return nil
 		}).(*diag.Crash)
 		if crash == nil {
 			return results
 		}
-		if d, ok := args[len(args)-2].Interface().(resourceData); ok && update {
+		if d != nil && update {
 			d.Partial(true)
 		}
 		result := inner.Type().Out(0)

@@ -43,18 +43,22 @@ func (s *server) secrets(calls ...*call) (secrets []string, ok bool) {
 	s.mu.Lock()
 	calls = slices.Concat(calls, s.configs)
 	broken := s.broken != nil
+	made := mapList(calls, func(c *call) any { return c.made })
 	s.mu.Unlock()
 
 	found := harvest{schema: s.schema.get}
 	if broken {
 		found.schema = func() protoreflect.Message { return nil }
 	}
-	for _, c := range calls {
+	for i, c := range calls {
 		if strings.HasSuffix(c.method, "StateBytes") { // a whole state, of any provider
 			return nil, false
 		}
 		if c.request != nil {
 			found.request(c)
+		}
+		if made[i] != nil {
+			found.block(found.blockOf(c, "new_state"), made[i])
 		}
 	}
 	return found.secrets, !found.unsure

@@ -20,6 +20,7 @@ package tfguard
 import (
 	"context"
 	"log"
+	"os"
 	"reflect"
 	"slices"
 
@@ -46,7 +47,8 @@ const (
 )
 
 // Serve5 is tf5server.Serve, guarded. With WithDebug or WithManagedDebug it is
-// tf5server.Serve itself, unguarded, so that a debugger stops at a panic.
+// tf5server.Serve itself, unguarded, and sets PLUGSAFE_PANIC=1 for the helpers,
+// so that a debugger stops at a panic.
 func Serve5(g *guard.Guard, address string, factory func() tfprotov5.ProviderServer, opts ...tf5server.ServeOpt) error {
 	set, err := readOptions[tf5server.ServeConfig](opts,
 		tf5server.WithManagedDebug(), tf5server.WithDebug(context.Background(), make(chan *plugin.ReattachConfig), nil))
@@ -54,6 +56,7 @@ func Serve5(g *guard.Guard, address string, factory func() tfprotov5.ProviderSer
 		return err
 	}
 	if set.debug {
+		letPanicsGoOn()
 		return tf5server.Serve(address, factory, opts...)
 	}
 	serve(g, 5, address, set, func(s *server) plugin.Plugin {
@@ -74,6 +77,7 @@ func Serve6(g *guard.Guard, address string, factory func() tfprotov6.ProviderSer
 		return err
 	}
 	if set.debug {
+		letPanicsGoOn()
 		return tf6server.Serve(address, factory, opts...)
 	}
 	serve(g, 6, address, set, func(s *server) plugin.Plugin {
@@ -84,6 +88,12 @@ func Serve6(g *guard.Guard, address string, factory func() tfprotov6.ProviderSer
 		}}
 	})
 	return nil
+}
+
+func letPanicsGoOn() {
+	if os.Getenv("PLUGSAFE_PANIC") == "" {
+		_ = os.Setenv("PLUGSAFE_PANIC", "1")
+	}
 }
 
 // RefuseChanges5 is an option for [Serve5]. After the first crash the provider

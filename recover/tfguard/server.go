@@ -54,6 +54,7 @@ type call struct {
 	// These are under the server's lock.
 	goroutine string
 	crash     *diag.Crash
+	made      any // the state that a helper saw at a panic
 }
 
 func (s *server) newCall(method string, request proto.Message) *call {
@@ -114,7 +115,7 @@ func (c *call) run(ctx context.Context, handler func(context.Context) error) out
 			s.mu.Lock()
 			c.goroutine = id
 			s.mu.Unlock()
-			return handler(ctx)
+			return handler(context.WithValue(ctx, callKey{}, c))
 		})
 		o := outcome{returned: crash == nil, err: err}
 		s.mu.Lock()
@@ -150,14 +151,19 @@ func (s *server) admit(c *call) *failure {
 		return &failure{call: c, how: refused, crash: s.first}
 	}
 	if strings.HasPrefix(c.method, "Configure") {
-		s.configs = append(s.configs, c)
-		if s.guard.Watched() {
-			s.guard.NoteSecrets(everyValue(c))
-		}
+		s.addConfig(c)
 	}
 	s.inFlight[c] = struct{}{}
 	s.watch()
 	return nil
+}
+
+// addConfig keeps a message with the provider's credentials. The caller holds the lock.
+func (s *server) addConfig(c *call) {
+	s.configs = append(s.configs, c)
+	if s.guard.Watched() {
+		s.guard.NoteSecrets(everyValue(c))
+	}
 }
 
 // crashed records a crash, which belongs to no call if c is nil.

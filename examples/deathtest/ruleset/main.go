@@ -30,7 +30,7 @@ func main() {
 		plugin.Serve(opts)
 		return
 	}
-	g := guard.New(guard.Options{Name: "tflint-ruleset-acme"})
+	g := guard.New(guard.Options{})
 	monitor.Start(g)
 	tflintguard.Serve(g, opts)
 }

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"log"
+	"os"
 
 	"github.com/hashicorp/terraform-plugin-framework/action"
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
@@ -36,7 +38,7 @@ func (frameworkProvider) Schema(_ context.Context, _ provider.SchemaRequest, res
 func (frameworkProvider) Configure(ctx context.Context, req provider.ConfigureRequest, _ *provider.ConfigureResponse) {
 	var value types.String
 	req.Config.GetAttribute(ctx, path.Root("token"), &value)
-	token = value.ValueString()
+	token = cmp.Or(value.ValueString(), os.Getenv("ACME_TOKEN"))
 	step("configure", "")
 }
 
@@ -69,6 +71,7 @@ type queue struct{}
 type queueModel struct {
 	ID       types.String `tfsdk:"id"`
 	ARN      types.String `tfsdk:"arn"`
+	Issued   types.String `tfsdk:"issued"`
 	Name     types.String `tfsdk:"name"`
 	Size     types.Int64  `tfsdk:"size"`
 	Password types.String `tfsdk:"password"`
@@ -96,6 +99,7 @@ func (queue) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.
 	resp.Schema.Attributes = map[string]schema.Attribute{
 		"id":       schema.StringAttribute{Computed: true, PlanModifiers: stable},
 		"arn":      schema.StringAttribute{Computed: true, PlanModifiers: stable},
+		"issued":   schema.StringAttribute{Computed: true, Sensitive: true, PlanModifiers: stable},
 		"name":     schema.StringAttribute{Required: true},
 		"size":     schema.Int64Attribute{Optional: true},
 		"password": schema.StringAttribute{Optional: true, Sensitive: true},
@@ -139,9 +143,9 @@ func (queue) Create(ctx context.Context, req resource.CreateRequest, resp *resou
 	log.Printf("[DEBUG] sending %s with %s", m.Password.ValueString(), token)
 	resp.Diagnostics.Append(resp.State.Set(ctx, m)...) // as careless providers do
 	createObject(name)
-	m.ID = m.Name
+	m.ID, m.Issued = m.Name, types.StringValue(os.Getenv("ACME_ISSUED"))
 	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
-	step("created", name, config.values()...)
+	step("created", name, append(config.values(), m.Issued.ValueString())...)
 	m.ARN = types.StringValue("arn:" + name)
 	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	resp.Diagnostics.Append(resp.Identity.SetAttribute(ctx, path.Root("name"), name)...)

@@ -20,6 +20,7 @@ func newSDKv2(typeName string) *schema.Provider {
 			"name":     {Type: schema.TypeString, Required: true},
 			"size":     {Type: schema.TypeInt, Optional: true},
 			"password": {Type: schema.TypeString, Optional: true, Sensitive: true},
+			"issued":   {Type: schema.TypeString, Computed: true, Sensitive: true},
 			"login": {Type: schema.TypeList, Optional: true, Elem: &schema.Resource{
 				Schema: map[string]*schema.Schema{"key": {Type: schema.TypeString, Optional: true, Sensitive: true}},
 			}},
@@ -43,7 +44,7 @@ func newSDKv2(typeName string) *schema.Provider {
 		}
 	}
 	return &schema.Provider{
-		Schema:       map[string]*schema.Schema{"token": {Type: schema.TypeString, Optional: true, Sensitive: true}},
+		Schema:       map[string]*schema.Schema{"token": {Type: schema.TypeString, Optional: true, Sensitive: true, DefaultFunc: schema.EnvDefaultFunc("ACME_LOGIN", nil)}},
 		ResourcesMap: map[string]*schema.Resource{typeName: r},
 		ConfigureContextFunc: func(_ context.Context, d *schema.ResourceData) (any, diag.Diagnostics) {
 			token = d.Get("token").(string)
@@ -55,7 +56,7 @@ func newSDKv2(typeName string) *schema.Provider {
 func stepSDKv2(name string) func(context.Context, *schema.ResourceData, any) diag.Diagnostics {
 	return func(_ context.Context, d *schema.ResourceData, _ any) diag.Diagnostics {
 		prior, planned := d.GetChange("password")
-		step(name, d.Get("name").(string), d.Get("name"), prior, planned, d.Get("login"))
+		step(name, d.Get("name").(string), d.Get("name"), prior, planned, d.Get("login"), d.Get("issued"))
 		return nil
 	}
 }
@@ -65,6 +66,7 @@ func createSDKv2(ctx context.Context, d *schema.ResourceData, meta any) diag.Dia
 	log.Printf("[WARN] creating a queue")
 	createObject(name)
 	d.SetId(name)
+	must(d.Set("issued", os.Getenv("ACME_ISSUED")))
 	if diags := wait(ctx, d, ""); diags != nil {
 		return diags
 	}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/known"
+	"github.com/plugsafe/plugsafe/internal/scrub"
 	"github.com/plugsafe/plugsafe/internal/store"
 	"github.com/plugsafe/plugsafe/internal/symbol"
 	"github.com/plugsafe/plugsafe/report"
@@ -45,6 +46,9 @@ type Guard struct {
 
 	once   sync.Once
 	loaded loaded
+
+	environmentOnce sync.Once
+	environment     scrub.Scrubber
 
 	stacks stackCache
 	exits  exitLog
@@ -119,12 +123,19 @@ func buildOf(config Config) diag.Build {
 		Name: config.Name, Version: config.Version, IssueURL: config.IssueURL,
 		GoVersion: runtime.Version(), OS: runtime.GOOS, Arch: runtime.GOARCH,
 	}
+	var file string
+	if len(os.Args) > 0 {
+		file = strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe")
+	}
+	// These hosts fix the file's name, and the main package may have any.
+	if strings.HasPrefix(file, "terraform-provider-") || strings.HasPrefix(file, "tflint-ruleset-") {
+		name, _, _ := strings.Cut(file, "_v")
+		b.Name = cmp.Or(b.Name, name)
+	}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		FillBuild(&b, info)
 	}
-	if b.Name == "" && len(os.Args) > 0 {
-		b.Name = strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe")
-	}
+	b.Name = cmp.Or(b.Name, file)
 	return b
 }
 

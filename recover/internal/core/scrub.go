@@ -65,7 +65,8 @@ func withhold(c *diag.Crash) {
 
 // scrubFields reports whether the author's rule, if there is one, worked.
 func (g *Guard) scrubFields(fields []field, secrets []string) bool {
-	scrubber := scrub.New(secrets)
+	g.environmentOnce.Do(func() { g.environment = scrub.New(scrub.Environment()) })
+	scrubber := g.environment.With(secrets)
 	texts := make([]string, len(fields))
 	for i, f := range fields {
 		texts[i] = scrubber.Scrub(*f.text, f.limit+ruleMargin)
