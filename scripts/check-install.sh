@@ -53,7 +53,7 @@ use "$version" from-zip
 libraries() {
 	grep '^go ' go.mod
 	go list -deps -f '{{with .Module}}{{.Path}} {{.Version}}{{end}}' "$1" |
-		grep -E 'hashicorp/|tflint|go-cty|^google.golang.org/(grpc|protobuf)' | sort -u
+		grep -E 'hashicorp/(terraform|go-plugin|hcl)|tflint|go-cty|^google.golang.org/(grpc|protobuf)' | sort -u
 }
 
 # consumer LIBRARY VERSION PACKAGE ADAPTER: adding plugsafe raises nothing.
