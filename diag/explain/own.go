@@ -99,6 +99,10 @@ func (p *parser) logLine(s spot) {
 // markdownFacts reads Crash.Markdown, as its source or as a browser shows it.
 // Its stack is read as a trace, and folded in later.
 func (p *parser) markdownFacts(s spot) {
+	value := s.ahead(2, 40)
+	if !slices.ContainsFunc(causes[:], func(c diag.Cause) bool { return strings.Contains(value, string(c)) }) {
+		return
+	}
 	text := s.ahead(40, 8<<10)
 	if !strings.Contains(text, "Fingerprint:") {
 		return
