@@ -5,6 +5,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -26,6 +27,7 @@ func main() {
 		GRPCServer:      plugin.DefaultGRPCServer,
 	}
 	if *unguarded {
+		go endWithHost()
 		plugin.Serve(config)
 		return
 	}
@@ -62,4 +64,12 @@ var queues = map[string]*queue{"jobs": {retries: 3}}
 
 func describeQueue(q *queue) string {
 	return fmt.Sprint(q.retries, " retries") // bug: q is nil for a queue that does not exist
+}
+
+// endWithHost tidies up after the unguarded host, which may die and leave us running.
+func endWithHost() {
+	for host := os.Getppid(); os.Getppid() == host; {
+		time.Sleep(100 * time.Millisecond)
+	}
+	os.Exit(0)
 }
