@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"runtime/pprof"
@@ -84,7 +85,16 @@ func unlockTwice() { new(sync.Mutex).Unlock() }
 //go:noinline
 func writeForever(m map[int]int) {
 	for i := 0; ; i++ {
-		m[i%64] = i
+		m[0] = i & 1
+	}
+}
+
+// Only the reader can fail, so the trace is the same on every run.
+//
+//go:noinline
+func readForever(m map[int]int) {
+	for m[0] >= 0 {
+		runtime.KeepAlive(m)
 	}
 }
 
@@ -103,11 +113,11 @@ var bugs = map[string]bug{
 	"library":   {diag.CausePanic, "", "misuseLibrary", misuseLibrary},
 	"unlock":    {diag.CauseFatalError, "", "unlockTwice", unlockTwice},
 	"recursion": {diag.CauseFatalError, "stack-overflow", "visitEdge", func() { debug.SetMaxStack(1 << 20); visitNode(0) }},
-	"race": {diag.CauseFatalError, "concurrent-map", "writeForever", func() {
+	"race": {diag.CauseFatalError, "concurrent-map", "readForever", func() {
 		runtime.GOMAXPROCS(4)
-		m := map[int]int{}
+		m := map[int]int{0: 0}
 		go writeForever(m)
-		writeForever(m)
+		readForever(m)
 	}},
 }
 
@@ -117,7 +127,7 @@ const here = "github.com/plugsafe/plugsafe/diag/explain_test."
 func traceOf(t testing.TB, name string, env ...string) string {
 	t.Helper()
 	cmd := exec.Command(os.Args[0])
-	cmd.Env = testhost.Env(append([]string{bugVariable + "=" + name, "GOTRACEBACK=single"}, env...)...)
+	cmd.Env = testhost.Env(append([]string{bugVariable + "=" + name, "GOTRACEBACK=single", "GORACE=log_path=" + filepath.Join(t.TempDir(), "race")}, env...)...)
 	out, err := cmd.CombinedOutput()
 	if err == nil {
 		t.Fatalf("%s did not crash:\n%s", name, out)

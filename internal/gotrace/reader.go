@@ -32,6 +32,8 @@ type Reader struct {
 	writer   string
 	previous [2]string // the last lines that had words and no token
 	current  *Trace    // the trace of this line's last token
+	// inRace is set inside a report of the race detector's, whose stacks are no crash.
+	inRace bool
 }
 
 // Line starts a line. Each of its tokens must then be given to Token, in order.
@@ -60,6 +62,7 @@ func (r *Reader) Line(line logtext.Line, tokens []Token) {
 // plain takes a line with no token: it may be part of a message.
 func (r *Reader) plain(text string) {
 	text, fields, _ := strings.Cut(text[:min(len(text), maxText)], "\t")
+	r.inRace = strings.Contains(text, "WARNING: DATA RACE") || (r.inRace && !strings.Contains(text, "=========="))
 	if said := cmp.Or(errorField(fields), text); said != "" {
 		r.previous = [2]string{r.previous[1], said}
 	}
@@ -90,6 +93,9 @@ const foreign = "\x00"
 
 // Token takes a token of the current line. end is where the next one starts.
 func (r *Reader) Token(tok Token, end int) {
+	if r.inRace = r.inRace && (tok.Kind == Call || tok.Kind == Place); r.inRace {
+		return
+	}
 	t := r.find(tok)
 	text := r.line.Text
 	switch tok.Kind {
