@@ -20,6 +20,8 @@ type link struct {
 	// stderr is the real one. pipe is the read end of what took its place: while
 	// we hold that, a dead sidecar cannot take us with it by SIGPIPE.
 	stderr, pipe, control int
+	// ended is closed with the sidecar, and restored once descriptor 2 is the real one again.
+	ended, restored chan struct{}
 }
 
 // startSidecar reports whether the sidecar is the right monitor here. If it is
@@ -46,7 +48,7 @@ func launch() (l *link, process *os.Process, err error) {
 			_ = unix.Close(fd)
 		}
 	}()
-	l = &link{}
+	l = &link{ended: make(chan struct{}), restored: make(chan struct{})}
 	if l.stderr, err = unix.FcntlInt(2, unix.F_DUPFD_CLOEXEC, 3); err != nil {
 		return nil, nil, err
 	}
@@ -99,10 +101,9 @@ func launch() (l *link, process *os.Process, err error) {
 
 // supervise gives the plugin its stderr back if the sidecar dies or stalls.
 func (l *link) supervise(process *os.Process) {
-	ended := make(chan struct{})
 	go func() {
 		_, _ = process.Wait()
-		close(ended)
+		close(l.ended)
 	}()
 	if m := proc.OwnMemory(); m.Counted {
 		l.shared.OOMKills.Store(m.Kills + 1)
@@ -112,7 +113,7 @@ func (l *link) supervise(process *os.Process) {
 	ticker := time.NewTicker(every)
 	for beat, missed := uint32(0), 0; ; {
 		select {
-		case <-ended:
+		case <-l.ended:
 			ticker.Stop()
 			l.restore()
 			return
@@ -149,5 +150,6 @@ func (l *link) restore() {
 		}
 	}
 	_ = unix.Dup3(l.stderr, 2, 0)
+	close(l.restored)
 	_, _ = io.Copy(stderr, struct{ io.Reader }{pipe}) // children still write there
 }

@@ -95,11 +95,20 @@ func (w *watcher) Input(data []byte) {
 func (w *watcher) Served() {
 	w.shared.Served.Store(true)
 	w.send("-", nil)
-	// If the sidecar has just died, give restore time to pass on what it left.
+	// If the sidecar has died we are the relay, and our exit would lose lines. One
+	// that has only just died shows as a pipe that nobody empties.
 	for range 200 {
 		if n, err := unix.IoctlGetInt(2, unix.TIOCINQ); err != nil || n == 0 {
-			return
+			break
 		}
 		time.Sleep(100 * time.Microsecond)
+	}
+	select {
+	case <-w.ended:
+		select {
+		case <-w.restored:
+		case <-time.After(700 * time.Millisecond): // with the flush, under the host's 2 s
+		}
+	default:
 	}
 }
