@@ -74,9 +74,11 @@ func TestAnswers(t *testing.T) {
 }
 
 func TestRefusedConnection(t *testing.T) {
-	// The near end of a connection holds a port on which nobody listens.
+	// The near end of a connection holds a port on which nobody listens. It is
+	// bound first, or other connections could share the port.
 	other := fakesentry.New(t)
-	conn, err := net.Dial("tcp", other.Listener.Addr().String())
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}}
+	conn, err := dialer.Dial("tcp", other.Listener.Addr().String())
 	must(t, err)
 	server, m := fakesentry.Unstarted(t), newMachine(t)
 	dsn := strings.Replace(server.DSN(), server.Listener.Addr().String(), conn.LocalAddr().String(), 1)
@@ -89,9 +91,10 @@ func TestRefusedConnection(t *testing.T) {
 
 	must(t, conn.(*net.TCPConn).SetLinger(0))
 	conn.Close()
-	server.Listener.Close()
-	server.Listener, err = net.Listen("tcp", conn.LocalAddr().String())
+	listener, err := net.Listen("tcp", conn.LocalAddr().String())
 	must(t, err)
+	server.Listener.Close()
+	server.Listener = listener
 	server.Start()
 	m.run(plugin{DSN: dsn})
 	server.Want(1)
