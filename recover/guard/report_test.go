@@ -139,3 +139,19 @@ func TestCrashesThatCouldNotBeWrittenAreCountedLater(t *testing.T) {
 	stored, _ := testhost.ReportText(t, dir)
 	testhost.Contains(t, stored, `"count": 3,`)
 }
+
+func TestAHealthyRunWarnsOfNothing(t *testing.T) {
+	for _, name := range []string{"PLUGSAFE_DIR", "HOME", "XDG_CACHE_HOME", "LocalAppData"} {
+		t.Setenv(name, "")
+	}
+	var log strings.Builder
+	g := guard.New(guard.Options{Logger: hclog.New(&hclog.LoggerOptions{Output: &log}), KnownIssues: []byte("{")})
+	if err := g.Flush(ctx); err != nil || log.Len() > 0 {
+		t.Fatalf("%v, and logged:\n%s", err, &log)
+	}
+	_ = g.Do(ctx, dereference)
+	if err := g.Flush(ctx); err != nil {
+		t.Fatal(err)
+	}
+	testhost.Contains(t, log.String(), "could not keep a report", "could not read the known issues")
+}

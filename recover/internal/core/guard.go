@@ -57,11 +57,15 @@ type Guard struct {
 	bugs map[bugKey]*bug
 }
 
-// loaded is what a healthy run never pays for.
+// loaded is what a healthy run does not pay for until it flushes.
 type loaded struct {
 	build diag.Build
-	known known.Issues
-	dir   store.Dir // empty for none
+
+	// These two wait for a crash, since a fault in either is logged.
+	opening sync.Once
+	known   known.Issues
+	dir     store.Dir // empty for none
+
 	// log is first, then the user's reporters.
 	sinks  []*sink
 	logger hclog.Logger
@@ -92,6 +96,14 @@ func (g *Guard) load() *loaded {
 				l.sinks = append(l.sinks, &sink{reporter: r, log: l.warn})
 			}
 		}
+	})
+	return &g.loaded
+}
+
+// open is load for a crash.
+func (g *Guard) open() *loaded {
+	l := g.load()
+	l.opening.Do(func() {
 		var err error
 		if l.dir, err = store.Open(); err != nil && !errors.Is(err, store.ErrOff) {
 			l.warn("plugsafe could not keep a report", "error", err.Error())
@@ -102,7 +114,7 @@ func (g *Guard) load() *loaded {
 			}
 		}
 	})
-	return &g.loaded
+	return l
 }
 
 // Warn logs a warning without waiting for it: nobody may be reading stderr.

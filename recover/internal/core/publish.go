@@ -58,7 +58,7 @@ func (Inline) inline() {}
 // Publish gives a scrubbed crash its ID, count and report, and tells the
 // reporters. It returns within 250 ms, whatever they and the disk do.
 func (g *Guard) Publish(ctx context.Context, c *diag.Crash) {
-	l := g.load()
+	l := g.open()
 	c.Known = l.known.Lookup(c.Fingerprint, c.Build.Version)
 	b := g.bugOf(c)
 
