@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/plugsafe/plugsafe/internal/store"
+	"github.com/plugsafe/plugsafe/internal/triage"
 )
 
 // minID is the shortest start of an id that names a report.
@@ -40,7 +41,7 @@ func (c *call) readFolder(dir store.Dir, ps *problems) (reports []stored) {
 // the file's name, so that it finds a damaged report too.
 func pathOf(id string) (string, error) {
 	prefix := strings.ToLower(strings.TrimSuffix(id, ".json"))
-	if len(prefix) < minID || !isHex(prefix) {
+	if len(prefix) < minID || !triage.IsHex(prefix) {
 		return "", fmt.Errorf(`%q is not a report's id, or its first %d digits or more; see "plugsafe list"`, id, minID)
 	}
 	dir, err := store.Open()

@@ -74,10 +74,8 @@ func shownName(path string) string { return oneLine(scrub.Home(path)) }
 
 func hasReportName(path string) bool {
 	name, isJSON := strings.CutSuffix(filepath.Base(path), ".json")
-	return isJSON && len(name) == len(store.Name(&diag.Crash{})) && isHex(name)
+	return isJSON && len(name) == len(store.Name(&diag.Crash{})) && triage.IsHex(name)
 }
-
-func isHex(s string) bool { return strings.Trim(s, "0123456789abcdef") == "" }
 
 func (c *call) explain(r io.Reader, name string) (*explain.Result, error) {
 	p := &progress{from: r, screen: c.stderr, name: name, next: time.Now().Add(progressEvery)}

@@ -67,9 +67,9 @@ type call struct {
 }
 
 var (
-	bannerPlugin = lazy(`^Stack\s*trace\s*from\s*the\s+(\S+)\s+plugin`)
-	crashedName  = lazy(`The\s+(\S+)\s*$`)
-	bannerHost   = lazy(`!!\s*([A-Z][A-Z0-9-]+)\s*$`)
+	bannerPlugin = compiled(`^Stack\s*trace\s*from\s*the\s+(\S+)\s+plugin`)
+	crashedName  = compiled(`The\s+(\S+)\s*$`)
+	bannerHost   = compiled(`!!\s*([A-Z][A-Z0-9-]+)\s*$`)
 )
 
 func (p *parser) pluginBanner(s spot) {

@@ -69,7 +69,7 @@ func (p *parser) finish(c *crash) Finding {
 // unnamedPlugin is Build.Name when the text shows only that a plugin failed.
 const unnamedPlugin = "a plugin"
 
-var logStamp = lazy(`^[^="]{0,120}?\[(?:TRACE|DEBUG|INFO|WARN|ERROR)\] `)
+var logStamp = compiled(`^[^="]{0,120}?\[(?:TRACE|DEBUG|INFO|WARN|ERROR)\] `)
 
 func withoutStamp(line string) string {
 	return strings.ReplaceAll(logStamp().ReplaceAllString(line, ""), "\t", " ")

@@ -49,9 +49,9 @@ var handshakes = [...]handshake{
 }
 
 var (
-	execError   = lazy(`fork/exec\s+(\S.*?):\s+([\w %/-]*\w)`)
-	strayText   = lazy(`^Unrecognized\s*remote\s*plugin\s*message:?[ \t]*(\n?[^\n\t]*)`)
-	boilerplate = lazy(`^\s*(?:$|["\\.]|Failed to read|This usually|Additional notes)|\s*(?:This usually|Failed to read any).*`)
+	execError   = compiled(`fork/exec\s+(\S.*?):\s+([\w %/-]*\w)`)
+	strayText   = compiled(`^Unrecognized\s*remote\s*plugin\s*message:?[ \t]*(\n?[^\n\t]*)`)
+	boilerplate = compiled(`^\s*(?:$|["\\.]|Failed to read|This usually|Additional notes)|\s*(?:This usually|Failed to read any).*`)
 )
 
 func (h handshake) read(p *parser, s spot) {

@@ -38,15 +38,15 @@ const (
 
 var (
 	// pluginName goes by the hosts' naming rules.
-	pluginName = lazy(`\b((?:(?:terraform|opentofu)-provi(?:der|sioner)|tflint-ruleset|packer-(?:builder|provisioner|post-processor)|` +
+	pluginName = compiled(`\b((?:(?:terraform|opentofu)-provi(?:der|sioner)|tflint-ruleset|packer-(?:builder|provisioner|post-processor)|` +
 		`nomad-(?:driver|device)|pulumi-resource|(?:packer|vault|openbao|nomad|waypoint|boundary|steampipe)-plugin)-[a-z0-9][a-z0-9-]{0,60})(?:[_@]v` + versionExpr + `)?`)
-	fileVersion   = lazy(`^(.+?)(?:_v` + versionExpr + `.*|\.exe)?$`)
-	folderVersion = lazy(`[/\\]v?` + versionExpr + `[/\\]`)
-	hostRelease   = lazy(`^(Terraform|OpenTofu|TFLint|Packer|Vault|Nomad) (?:(?:v|version:? v?)` + versionExpr + `|encountered)`)
-	listedVersion = lazy(`^(?:\+ provider[. ]|Installed |previously-installed |\+ (ruleset)\.)(?:\S*/)?([\w-]+) \(?v?` + versionExpr)
-	pathField     = lazy(`\b(?:path|plugin|plugin_path)=(?:"([^"]+)"|(\S+))`)
-	providerAddr  = lazy(`provider\s+\\?"(?:[^"\s]*/)?([\w-]+)\\?"|schema\s+for\s+provider\s+\S*/([\w-]+):`)
-	rpcFrame      = lazy(`\._[A-Za-z]+_(\w+)_Handler|(?:tf[56]server\.\(\*server\)|\(\*GRPC(?:Provider)?Server\))\.([A-Z]\w+)$`)
+	fileVersion   = compiled(`^(.+?)(?:_v` + versionExpr + `.*|\.exe)?$`)
+	folderVersion = compiled(`[/\\]v?` + versionExpr + `[/\\]`)
+	hostRelease   = compiled(`^(Terraform|OpenTofu|TFLint|Packer|Vault|Nomad) (?:(?:v|version:? v?)` + versionExpr + `|encountered)`)
+	listedVersion = compiled(`^(?:\+ provider[. ]|Installed |previously-installed |\+ (ruleset)\.)(?:\S*/)?([\w-]+) \(?v?` + versionExpr)
+	pathField     = compiled(`\b(?:path|plugin|plugin_path)=(?:"([^"]+)"|(\S+))`)
+	providerAddr  = compiled(`provider\s+\\?"(?:[^"\s]*/)?([\w-]+)\\?"|schema\s+for\s+provider\s+\S*/([\w-]+):`)
+	rpcFrame      = compiled(`\._[A-Za-z]+_(\w+)_Handler|(?:tf[56]server\.\(\*server\)|\(\*GRPC(?:Provider)?Server\))\.([A-Z]\w+)$`)
 )
 
 // pluginIn returns the last plugin that text names.

@@ -17,7 +17,7 @@ const (
 	lostTraceAdvice = `The host saw a Go panic or fatal error, but its trace is not in this text. It is above this line, after "Stack trace from".`
 )
 
-var typePrefix = lazy(`^(?:module\.[^.]+\.)*(?:data\.|ephemeral\.)?([a-z0-9]+)_\w+\.`)
+var typePrefix = compiled(`^(?:module\.[^.]+\.)*(?:data\.|ephemeral\.)?([a-z0-9]+)_\w+\.`)
 
 // notes says what to do next, and what the text leaves open.
 func (c *crash) notes(host string) []string {
@@ -72,7 +72,7 @@ func (c *crash) notes(host string) []string {
 		}
 	}
 	if triage.Scope(&c.Crash, triage.ScopeRPC) == "ApplyResourceChange" && !c.Recovered && c.Cause != diag.CauseInvalidUTF8 {
-		add("Objects that were being created may exist without being in the state: check before you apply again.")
+		add(triage.Orphans)
 	}
 	return notes
 }
@@ -116,5 +116,5 @@ func (c *crash) killNotes() []string {
 	case strings.Contains(c.Message, "segmentation") || strings.Contains(c.Message, "bus error") || strings.Contains(c.Message, "illegal"):
 		return []string{"A fault signal ended the process. A damaged file, an emulated processor or C code can cause that: install the plugin again, for this platform."}
 	}
-	return []string{"A signal ended the process. Look for what sent it: a time limit, a cancelled job or a person."}
+	return []string{triage.Signalled}
 }

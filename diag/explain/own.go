@@ -25,19 +25,19 @@ var causes = [...]diag.Cause{
 const shortFrameExpr = `(\S+\.\S+)\s+\(([^\s()]+):(\d+)\)`
 
 var (
-	logField    = lazy(`([\w.@-]+)=(?:\n\| ?([^\n]*)|("(?:[^"\\]|\\.)*"?)|(\S*))`)
-	fact        = lazy(`\b([A-Z][A-Za-z]+):\**\s*` + "(?:`+ ?([^`\n]*?) ?`|([^`\n]*))")
-	heading     = lazy("(?s)^.*(?:crashed|memory|killed|unexpectedly|start|UTF-8|size|responding)\\s*```+\n(.*?)\n```")
-	blamed      = lazy(`This is a bug in\s+(the program|\S+)(?:\s+(\S+))?,\s*$`)
-	headline    = lazy(`(?s)^.*provider\s+(crashed\s+while|got\s+stuck\s+while|did\s+not\s+start)\s+(\w+)(?: +(\w+_\w+))?(?:\s+with\s+(\S.*?),\s)?`)
-	summary     = lazy(`(?s)^.* crashed \(([^\n]*)\)\s+This is`)
-	errorLine   = lazy(`^crashed(?:\s+\((.*?)\))?:\s+(.*?),\s+at\s+` + shortFrameExpr)
-	lastName    = lazy(`([\w.-]+)\s*$`)
-	firstFrame  = lazy(`(?:^|\s)at\s+` + shortFrameExpr)
-	nextFrame   = lazy(`^\s+` + shortFrameExpr)
-	reportPath  = lazy(`Report: +(\S[^\n]{0,300}[0-9a-f]{12}\.json)`)
-	crashID     = lazy(`Crash ID:\s+([0-9a-f]{32})`)
-	fingerprint = lazy(`[Ff]ingerprint(?:\+|%20|:?\s+)([0-9a-f]{16})\b`)
+	logField    = compiled(`([\w.@-]+)=(?:\n\| ?([^\n]*)|("(?:[^"\\]|\\.)*"?)|(\S*))`)
+	fact        = compiled(`\b([A-Z][A-Za-z]+):\**\s*` + "(?:`+ ?([^`\n]*?) ?`|([^`\n]*))")
+	heading     = compiled("(?s)^.*(?:crashed|memory|killed|unexpectedly|start|UTF-8|size|responding)\\s*```+\n(.*?)\n```")
+	blamed      = compiled(`This is a bug in\s+(the program|\S+)(?:\s+(\S+))?,\s*$`)
+	headline    = compiled(`(?s)^.*provider\s+(crashed\s+while|got\s+stuck\s+while|did\s+not\s+start)\s+(\w+)(?: +(\w+_\w+))?(?:\s+with\s+(\S.*?),\s)?`)
+	summary     = compiled(`(?s)^.* crashed \(([^\n]*)\)\s+This is`)
+	errorLine   = compiled(`^crashed(?:\s+\((.*?)\))?:\s+(.*?),\s+at\s+` + shortFrameExpr)
+	lastName    = compiled(`([\w.-]+)\s*$`)
+	firstFrame  = compiled(`(?:^|\s)at\s+` + shortFrameExpr)
+	nextFrame   = compiled(`^\s+` + shortFrameExpr)
+	reportPath  = compiled(`Report: +(\S[^\n]{0,300}[0-9a-f]{12}\.json)`)
+	crashID     = compiled(`Crash ID:\s+([0-9a-f]{32})`)
+	fingerprint = compiled(`[Ff]ingerprint(?:\+|%20|:?\s+)([0-9a-f]{16})\b`)
 )
 
 func ownCrash(s spot, what string) *crash {
@@ -54,7 +54,7 @@ func (p *parser) addOwn(c *crash, via channel, count int) {
 	culprit, given := c.Culprit, c.Fingerprint
 	triage.Complete(&c.Crash)
 	c.Culprit, c.Fingerprint = cmp.Or(culprit, c.Culprit), given
-	if len(given) != 16 || strings.Trim(given, "0123456789abcdef") != "" {
+	if !triage.ValidFingerprint(given) {
 		if c.Fingerprint = ""; !c.short {
 			c.Fingerprint = triage.Fingerprint(c.Cause, c.Kind, c.Culprit)
 		}

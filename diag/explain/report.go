@@ -14,7 +14,7 @@ import (
 
 const formatKey = `"format":`
 
-var reportStart = lazy(`^"format":\s*\d+,[^"]{0,200}"count":\s*\d+,[^"]{0,200}"first_seen"`)
+var reportStart = compiled(`^"format":\s*\d+,[^"]{0,200}"count":\s*\d+,[^"]{0,200}"first_seen"`)
 
 // inReport reports whether a batch may end in the middle of a stored report.
 func inReport(lines []logtext.Line) bool {

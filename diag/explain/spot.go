@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/plugsafe/plugsafe/internal/lazy"
 	"github.com/plugsafe/plugsafe/internal/logtext"
 	"github.com/plugsafe/plugsafe/internal/scrub"
 )
@@ -106,9 +106,7 @@ func (p *page) payload(i int) string {
 // A pattern is compiled when it is first used: plugins link this package.
 type pattern func() *regexp.Regexp
 
-func lazy(expr string) pattern {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
-}
+func compiled(expr string) pattern { return lazy.Regexp(expr) }
 
 // find returns the groups of the first match, which hold on to none of text.
 // With no match they are all empty.

@@ -72,19 +72,19 @@ func (ss *symptoms) add(p *parser, s symptom) {
 }
 
 var (
-	exitError  = lazy(`error=\s*"?((?:exit\s*status|signal:)\s*[\w -]*\w)`)
-	exitPath   = lazy(`(\S+): $`)
-	victim     = lazy(`^Killed process \d+ \(([^)]+)\)|\btask=([^,\s]+)`)
-	address    = lazy(`^Plugin\s*did\s*not\s*respond\s+with\s+(\S.*?),\s`)
-	vertex     = lazy(`vertex "(\S+?)(?: \(\w+\))?" error: $`)
-	hostCall   = lazy(`\(\*?GRPCProvi\w+\)\.(\w+)`)
-	ruleName   = lazy(`(?i)failed to check \\*["` + "`" + `]([\w-]+)\\*["` + "`" + `] rule`)
-	rpcMethod  = lazy(`method="?/[\w.]+/(\w+)|field \\*"tfplugin\d\.(\w+)\.`)
-	grpcText   = lazy(`(?:grpc:|proto:|string field)[^\n]*$`)
-	remotePeer = lazy(`^[\w\s]+:\s+(?:read|write)\s+tcp\s+\S+->`)
-	function   = lazy(`^Call\s+to\s+function\s+\\*"([\w:]+)\\*"\s+failed:\s+panic`)
-	chatty     = lazy(`(\[(?:TRACE|DEBUG)\])`)
-	stamps     = lazy(`^(?:\d{4}/\d\d/\d\d \d\d:\d\d:\d\d )?(.*?)(?::? timestamp=\S+)?$`)
+	exitError  = compiled(`error=\s*"?((?:exit\s*status|signal:)\s*[\w -]*\w)`)
+	exitPath   = compiled(`(\S+): $`)
+	victim     = compiled(`^Killed process \d+ \(([^)]+)\)|\btask=([^,\s]+)`)
+	address    = compiled(`^Plugin\s*did\s*not\s*respond\s+with\s+(\S.*?),\s`)
+	vertex     = compiled(`vertex "(\S+?)(?: \(\w+\))?" error: $`)
+	hostCall   = compiled(`\(\*?GRPCProvi\w+\)\.(\w+)`)
+	ruleName   = compiled(`(?i)failed to check \\*["` + "`" + `]([\w-]+)\\*["` + "`" + `] rule`)
+	rpcMethod  = compiled(`method="?/[\w.]+/(\w+)|field \\*"tfplugin\d\.(\w+)\.`)
+	grpcText   = compiled(`(?:grpc:|proto:|string field)[^\n]*$`)
+	remotePeer = compiled(`^[\w\s]+:\s+(?:read|write)\s+tcp\s+\S+->`)
+	function   = compiled(`^Call\s+to\s+function\s+\\*"([\w:]+)\\*"\s+failed:\s+panic`)
+	chatty     = compiled(`(\[(?:TRACE|DEBUG)\])`)
+	stamps     = compiled(`^(?:\d{4}/\d\d/\d\d \d\d:\d\d:\d\d )?(.*?)(?::? timestamp=\S+)?$`)
 )
 
 // exited reads go-plugin's line about the end of a plugin's process.

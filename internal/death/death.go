@@ -68,7 +68,7 @@ func Diagnose(exit Exit, stderr []byte) *diag.Crash {
 	case exit.Signal == syscall.SIGKILL:
 		c.Cause = diag.CauseKilled // AddMemory says the rest
 	case exit.Signal != 0:
-		c.Cause, c.Notes = diag.CauseKilled, []string{"A signal ended the process. Look for what sent it: a time limit, a cancelled job or a person."}
+		c.Cause, c.Notes = diag.CauseKilled, []string{triage.Signalled}
 	case exit.Code == 0:
 		c.Cause = diag.CauseCleanExit
 	default:

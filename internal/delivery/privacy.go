@@ -4,26 +4,21 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/lazy"
 	"github.com/plugsafe/plugsafe/internal/scrub"
 	"github.com/plugsafe/plugsafe/internal/triage"
 )
 
-func lazy(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
 var (
-	hostProgram = lazy(`(?i)^(?:terraform|opentofu|terraform-or-opentofu|tofu|tflint|go-plugin|grpc)(?:[ /]v?\d[\w.+-]*)?$`)
-	rpcName     = lazy(`^(?:/?[\w.]+/)?[\w.]+$`)
-	codeName    = lazy(`^\w[\w -]*$`)
+	hostProgram = lazy.Regexp(`(?i)^(?:terraform|opentofu|terraform-or-opentofu|tofu|tflint|go-plugin|grpc)(?:[ /]v?\d[\w.+-]*)?$`)
+	rpcName     = lazy.Regexp(`^(?:/?[\w.]+/)?[\w.]+$`)
+	codeName    = lazy.Regexp(`^\w[\w -]*$`)
 	// A path's start, then its folders. Those of a Windows path, and those of a
 	// quoted one, may have spaces in their names.
-	folders = lazy(`(["'])~?/(?:[^/"'\n]*/)+` +
+	folders = lazy.Regexp(`(["'])~?/(?:[^/"'\n]*/)+` +
 		`|(^|[^\w.~/\\\]-])(?:(?:file://|~)?/(?:[^\s/"']+/+)+|(?:[A-Za-z]:|~)[/\\]+(?:[^/\\\n:"]+[/\\]+)*|\\\\+(?:[^/\\\n:"]+\\+)+)`)
 )
 

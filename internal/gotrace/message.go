@@ -1,12 +1,11 @@
 package gotrace
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/lazy"
 	"github.com/plugsafe/plugsafe/internal/logtext"
 	"github.com/plugsafe/plugsafe/internal/triage"
 )
@@ -55,10 +54,8 @@ func trimRepeats(message, prefix string) string {
 }
 
 var (
-	logFields = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`:(?: [\w@.-]+=(?:"[^"]*"|\S*))+$`)
-	})
-	recovered = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(` ?\[recovered(?:, ?repanicked)?\].*`) })
+	logFields = lazy.Regexp(`:(?: [\w@.-]+=(?:"[^"]*"|\S*))+$`)
+	recovered = lazy.Regexp(` ?\[recovered(?:, ?repanicked)?\].*`)
 )
 
 // learnSuffix takes what follows a line that is known to have nothing more.

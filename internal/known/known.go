@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/triage"
 )
 
 // Format is the version of the file that this code reads.
@@ -49,7 +50,7 @@ func Parse(data []byte) (Issues, error) {
 	issues := Issues{map[string]issue{}}
 	for i, is := range file.Issues {
 		key := strings.ToLower(strings.TrimSpace(is.Fingerprint))
-		if len(key) != 16 || strings.Trim(key, "0123456789abcdef") != "" {
+		if !triage.ValidFingerprint(key) {
 			return Issues{}, fmt.Errorf("issue %d: fingerprint %q is not 16 hex digits", i+1, is.Fingerprint)
 		}
 		if _, ok := parseVersion(is.FixedIn); !ok && is.FixedIn != "" {

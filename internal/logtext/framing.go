@@ -1,9 +1,13 @@
 package logtext
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/plugsafe/plugsafe/internal/lazy"
+)
 
 // A container runtime splits a long line, and marks all pieces but the last with P.
-var criPrefix = lazy(`^\S+ std(?:out|err) [PF] `)
+var criPrefix = lazy.Regexp(`^\S+ std(?:out|err) [PF] `)
 
 // unframe undoes what tools do to whole lines, in place.
 func unframe(lines []Line) []Line {

@@ -2,12 +2,11 @@ package logtext
 
 import (
 	"html"
-	"regexp"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/plugsafe/plugsafe/internal/lazy"
 	"github.com/plugsafe/plugsafe/internal/scrub"
 )
 
@@ -98,10 +97,6 @@ func (p *peeler) peelLine(prefix, line, fields string, depth int) {
 	}
 }
 
-func lazy(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
 // uncolour removes colour codes, also where their escape was spelled out or lost.
 func uncolour(s string) string {
 	if strings.IndexByte(s, 0x1b) >= 0 {
@@ -165,7 +160,7 @@ func unescapeLine(s string) string {
 	return s
 }
 
-var timestamp = lazy(` (\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z]{2} [ \d]?\d )?\d\d:\d\d:\d\d)`)
+var timestamp = lazy.Regexp(` (\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z]{2} [ \d]?\d )?\d\d:\d\d:\d\d)`)
 
 // unjoin splits a log that was pasted as one line, at its timestamps.
 func unjoin(s string) string {
@@ -181,9 +176,9 @@ func unjoin(s string) string {
 }
 
 var (
-	breakTag  = lazy(`(?i)<br ?/?>|</(?:p|div|li|tr|pre)>`)
-	inlineTag = lazy(`(?i)</?(?:a|b|i|p|em|strong|code|pre|span|div|font|li|ul|tr|td|tt|details|summary|blockquote)(?: [^<>]*)?>`)
-	entity    = lazy(`&(?:#\d+|#[xX][\da-fA-F]+|[a-zA-Z]+);`)
+	breakTag  = lazy.Regexp(`(?i)<br ?/?>|</(?:p|div|li|tr|pre)>`)
+	inlineTag = lazy.Regexp(`(?i)</?(?:a|b|i|p|em|strong|code|pre|span|div|font|li|ul|tr|td|tt|details|summary|blockquote)(?: [^<>]*)?>`)
+	entity    = lazy.Regexp(`&(?:#\d+|#[xX][\da-fA-F]+|[a-zA-Z]+);`)
 )
 
 func unHTML(s string) string {
@@ -200,8 +195,8 @@ func unHTML(s string) string {
 }
 
 var (
-	escapedMark = lazy(`\\([*_\[\](){}<>#+!|~.-])`)
-	chatLink    = lazy(`<(?:https?://|mailto:)[^|<>\s]*\|([^<>]*)>`)
+	escapedMark = lazy.Regexp(`\\([*_\[\](){}<>#+!|~.-])`)
+	chatLink    = lazy.Regexp(`<(?:https?://|mailto:)[^|<>\s]*\|([^<>]*)>`)
 )
 
 func unMarkdown(s string) string {

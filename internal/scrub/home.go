@@ -2,18 +2,16 @@ package scrub
 
 import (
 	"os"
-	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/plugsafe/plugsafe/internal/lazy"
 )
 
 // anyHome finds other people's home folders too: in a pasted log, or in the
 // paths of the machine that built the program.
-var anyHome = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(^|[^\w.~/\\-]|file://)(?:` +
-		`(?:/mnt)?(?:/[a-z])?/Users/[\w.@-]+|(?:/var)?/home/[\w.@-]+|` +
-		`[A-Za-z]:[/\\]+Users[/\\]+(?:[^/\\\n:"]{1,64}([/\\])|[\pL\w.@-]+))`)
-})
+var anyHome = lazy.Regexp(`(^|[^\w.~/\\-]|file://)(?:` +
+	`(?:/mnt)?(?:/[a-z])?/Users/[\w.@-]+|(?:/var)?/home/[\w.@-]+|` +
+	`[A-Za-z]:[/\\]+Users[/\\]+(?:[^/\\\n:"]{1,64}([/\\])|[\pL\w.@-]+))`)
 
 // Home writes "~" for a home folder, which holds its user's name.
 func Home(text string) string {

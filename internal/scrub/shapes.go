@@ -4,7 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/plugsafe/plugsafe/internal/lazy"
 )
 
 // A shape is a well-known kind of credential. Its pattern's first group is
@@ -28,7 +29,7 @@ func lettersOf(text string) (set uint64) {
 }
 
 func newShape(pattern string, hints ...string) shape {
-	s := shape{pattern: sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })}
+	s := shape{pattern: lazy.Regexp(pattern)}
 	for _, text := range hints {
 		s.hints = append(s.hints, hint{text, lettersOf(text)})
 	}
@@ -83,7 +84,7 @@ func shapeSpans(text string) []span {
 	return spans
 }
 
-var secretKey = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)` + secretName + `$`) })
+var secretKey = lazy.Regexp(`(?i)` + secretName + `$`)
 
 // SecretKey reports whether a name, such as "db_password", is that of a secret.
 func SecretKey(name string) bool {

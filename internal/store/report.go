@@ -9,10 +9,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/triage"
 )
 
 // Format is the version of the reports that this code writes.
@@ -61,7 +61,7 @@ func NewID(c *diag.Crash) string {
 func ValidID(id string) bool { return isHex(id, 32) }
 
 func isHex(s string, digits int) bool {
-	return len(s) == digits && strings.Trim(s, "0123456789abcdef") == ""
+	return len(s) == digits && triage.IsHex(s)
 }
 
 // Decode reads a report from its JSON.

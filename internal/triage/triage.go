@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
+	"strings"
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/symbol"
@@ -43,6 +44,12 @@ func Fingerprint(cause diag.Cause, kind, culprit string) string {
 	sum := sha256.Sum256([]byte(string(cause) + "\n" + kind + "\n" + symbol.Stable(culprit)))
 	return hex.EncodeToString(sum[:8])
 }
+
+// ValidFingerprint reports whether s has the form of a fingerprint.
+func ValidFingerprint(s string) bool { return len(s) == 16 && IsHex(s) }
+
+// IsHex reports whether s has only the digits of fingerprints and ids.
+func IsHex(s string) bool { return strings.Trim(s, "0123456789abcdef") == "" }
 
 // Milestone reports whether a count is 1, 10, 100…: the repeats worth telling.
 func Milestone(count int) bool {
@@ -101,5 +108,9 @@ const (
 	PleaseFile = "with the whole trace."
 )
 
-// LessMemory is the advice after any death for lack of memory.
-const LessMemory = "Give it more memory, or do less at once (-parallelism in Terraform and OpenTofu)."
+// Notes that read the same whether a death was seen or found in a log.
+const (
+	LessMemory = "Give it more memory, or do less at once (-parallelism in Terraform and OpenTofu)."
+	Signalled  = "A signal ended the process. Look for what sent it: a time limit, a cancelled job or a person."
+	Orphans    = "Objects that were being created may exist without being in the state: check before you apply again."
+)

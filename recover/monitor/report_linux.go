@@ -111,7 +111,7 @@ func addCalls(c *diag.Crash, shared *sidecar.Shared) {
 		names = append(names, name)
 	}
 	if slices.ContainsFunc(calls, func(c call) bool { return c.rpc == "ApplyResourceChange" }) {
-		c.Notes = append(c.Notes, "Objects that were being created may exist without being in the state: check before you apply again.")
+		c.Notes = append(c.Notes, triage.Orphans)
 	}
 	if len(calls) == 1 {
 		c.Scopes = []diag.Scope{{Key: triage.ScopeRPC, Value: calls[0].rpc}}
