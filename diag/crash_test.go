@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/testkit"
 )
 
 func sample() *diag.Crash {
@@ -53,7 +53,7 @@ func TestMarkdownIsWholeAndKeepsTextAsText(t *testing.T) {
 	c := sample()
 	c.Message, c.Build.Name = "````\n# not a heading\x1b[31m", "<b>@team"
 	c.Scopes[0].Value = "`a`\n- b"
-	testhost.Contains(t, c.Markdown(), "`````\n````\n# not a heading\n`````", `### \<b\>@<!-- -->team 1.4.2 crashed`,
+	testkit.Contains(t, c.Markdown(), "`````\n````\n# not a heading\n`````", `### \<b\>@<!-- -->team 1.4.2 crashed`,
 		"`` vertex=`a` - b ``", "strings.(*Builder).String(...)\n\t/go/src/strings/builder.go:4", "example.com/sdk.Call", c.ID, c.Fingerprint)
 }
 
@@ -84,5 +84,5 @@ func TestIssueLink(t *testing.T) {
 func TestOnlyABugIsCalledOne(t *testing.T) {
 	c := sample()
 	c.Cause, c.Build.IssueURL = diag.CauseKilled, "https://example.com/issues"
-	testhost.Lacks(t, c.Text(), "is a bug", "File a bug")
+	testkit.Lacks(t, c.Text(), "is a bug", "File a bug")
 }

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plugsafe/plugsafe/internal/markdown"
-	"github.com/plugsafe/plugsafe/internal/scrub"
-	"github.com/plugsafe/plugsafe/internal/symbol"
+	"github.com/plugsafe/plugsafe/internal/diag/markdown"
+	"github.com/plugsafe/plugsafe/internal/diag/printable"
+	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 )
 
 // maxLink is well under the 2,083 characters at which some browsers and
@@ -104,11 +104,11 @@ func (c *Crash) IssueLink() string {
 		query.Set(titleKey, c.issueTitle(min(room, 120)))
 		query.Set(bodyKey, c.issueBody(room))
 		u.RawQuery = query.Encode()
-		if link := scrub.Line(u.String(), 2*maxLink); len(link) <= maxLink {
+		if link := printable.Line(u.String(), 2*maxLink); len(link) <= maxLink {
 			return link
 		}
 	}
-	return scrub.Line(bare, maxLink)
+	return printable.Line(bare, maxLink)
 }
 
 func (c *Crash) issueTitle(room int) string {
@@ -116,15 +116,15 @@ func (c *Crash) issueTitle(room int) string {
 	if c.Culprit != "" {
 		title += " in " + symbol.Short(c.Culprit)
 	}
-	return scrub.Line("Crash: "+title, room)
+	return printable.Line("Crash: "+title, room)
 }
 
 func (c *Crash) issueBody(room int) string {
-	lines := []string{c.release(), scrub.Line(c.message(), room/2)}
+	lines := []string{c.release(), printable.Line(c.message(), room/2)}
 	if top := c.topFrames(); len(top) > 0 {
 		lines = append(lines, "at "+c.shortFrame(top[0]))
 	}
-	body := scrub.Text(strings.Join(lines, "\n"), room) + "\nfingerprint " + c.Fingerprint
+	body := printable.Text(strings.Join(lines, "\n"), room) + "\nfingerprint " + c.Fingerprint
 	if c.Report == "" {
 		return markdown.Block(body)
 	}

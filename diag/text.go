@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/plugsafe/plugsafe/internal/scrub"
-	"github.com/plugsafe/plugsafe/internal/symbol"
+	"github.com/plugsafe/plugsafe/internal/diag/printable"
+	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 )
 
 // The short forms stay short, since twenty resources may hit the same bug.
@@ -28,21 +28,21 @@ func (c *Crash) Error() string {
 	var b strings.Builder
 	b.WriteString(c.Summary())
 	if m := c.message(); m != "" {
-		b.WriteString(": " + scrub.Line(m, shortMessage))
+		b.WriteString(": " + printable.Line(m, shortMessage))
 	}
 	if top := c.topFrames(); len(top) > 0 {
 		b.WriteString(", at " + c.shortFrame(top[0]))
 	}
 	if c.Report != "" {
-		b.WriteString("; report: " + scrub.Line(c.Report, 2*shortName))
+		b.WriteString("; report: " + printable.Line(c.Report, 2*shortName))
 	} else if c.ID != "" {
-		b.WriteString("; crash ID: " + scrub.Line(c.ID, shortName))
+		b.WriteString("; crash ID: " + printable.Line(c.ID, shortName))
 	}
 	if known := c.knownIssue(); known != "" {
-		b.WriteString(". " + scrub.Line(known, shortMessage))
+		b.WriteString(". " + printable.Line(known, shortMessage))
 	}
 	if len(c.Notes) > 0 {
-		b.WriteString(". " + scrub.Line(strings.Join(c.Notes, " "), shortMessage))
+		b.WriteString(". " + printable.Line(strings.Join(c.Notes, " "), shortMessage))
 	}
 	return b.String()
 }
@@ -58,7 +58,7 @@ func (c *Crash) Summary() string {
 	for i, scope := range c.Scopes {
 		pairs[i] = scope.Key + "=" + scope.Value
 	}
-	return s + " (" + scrub.Line(strings.Join(pairs, ", "), shortScopes) + ")"
+	return s + " (" + printable.Line(strings.Join(pairs, ", "), shortScopes) + ")"
 }
 
 // Detail is what follows [Crash.Summary] for whoever runs the program: the
@@ -68,15 +68,15 @@ func (c *Crash) Detail() string {
 	if c.isBug() {
 		blame = "This is a bug in " + c.release() + ", not in your configuration."
 	}
-	return paragraphs(blame, c.excerpt(), scrub.Text(c.knownIssue(), shortNotes),
-		scrub.Text(strings.Join(c.Notes, "\n"), shortNotes), c.links())
+	return paragraphs(blame, c.excerpt(), printable.Text(c.knownIssue(), shortNotes),
+		printable.Text(strings.Join(c.Notes, "\n"), shortNotes), c.links())
 }
 
 // Text is the short form for a terminal: summary, detail and advice.
 func (c *Crash) Text() string {
 	var advice string
 	if c.Advice != "" {
-		advice = "For the author: " + scrub.Line(c.Advice, 2*shortName)
+		advice = "For the author: " + printable.Line(c.Advice, 2*shortName)
 	}
 	return paragraphs(c.Summary(), c.Detail(), advice)
 }
@@ -90,7 +90,7 @@ func paragraphs(parts ...string) string {
 func (c *Crash) excerpt() string {
 	var lines []string
 	if m := c.message(); m != "" {
-		lines = strings.Split(scrub.Text(m, shortMessage), "\n")
+		lines = strings.Split(printable.Text(m, shortMessage), "\n")
 		if len(lines) > shortLines {
 			lines = append(lines[:shortLines], "…")
 		}
@@ -101,7 +101,7 @@ func (c *Crash) excerpt() string {
 		lead = "   "
 	}
 	if len(c.Evidence) > 0 {
-		lines = append(lines, strings.Split(scrub.Text(strings.Join(c.Evidence, "\n"), 2*shortMessage), "\n")...)
+		lines = append(lines, strings.Split(printable.Text(strings.Join(c.Evidence, "\n"), 2*shortMessage), "\n")...)
 	}
 	if len(lines) == 0 {
 		return ""
@@ -112,10 +112,10 @@ func (c *Crash) excerpt() string {
 func (c *Crash) links() string {
 	var lines []string
 	if c.Report != "" {
-		lines = append(lines, "  Report:        "+scrub.Line(c.Report, 2*shortName))
+		lines = append(lines, "  Report:        "+printable.Line(c.Report, 2*shortName))
 	}
 	if c.ID != "" {
-		lines = append(lines, "  Crash ID:      "+scrub.Line(c.ID, shortName))
+		lines = append(lines, "  Crash ID:      "+printable.Line(c.ID, shortName))
 	}
 	// A bug that is already known needs no second issue.
 	if link := c.IssueLink(); link != "" && c.isBug() && (c.Known == nil || c.Known.Regression) {
@@ -165,20 +165,20 @@ func (c *Crash) topFrames() []Frame {
 }
 
 func (c *Crash) shortFrame(f Frame) string {
-	s := scrub.Line(symbol.Short(f.Function), shortName)
+	s := printable.Line(symbol.Short(f.Function), shortName)
 	if f.File == "" {
 		return s
 	}
-	file := scrub.Line(symbol.File(f.Function, f.File, c.Build.Module), shortName)
+	file := printable.Line(symbol.File(f.Function, f.File, c.Build.Module), shortName)
 	return s + " (" + file + ":" + strconv.Itoa(f.Line) + ")"
 }
 
 func (c *Crash) message() string { return strings.TrimPrefix(c.Message, "runtime error: ") }
 
-func (c *Crash) name() string { return scrub.Line(cmp.Or(c.Build.Name, "the program"), shortName) }
+func (c *Crash) name() string { return printable.Line(cmp.Or(c.Build.Name, "the program"), shortName) }
 
 func (c *Crash) release() string {
-	return strings.TrimSpace(c.name() + " " + scrub.Line(c.Build.Version, shortName))
+	return strings.TrimSpace(c.name() + " " + printable.Line(c.Build.Version, shortName))
 }
 
 // isBug reports whether the cause alone shows that the program is at fault.

@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
 )
 
 // Hclog returns a reporter that writes one error line for the first, tenth,
@@ -30,7 +30,7 @@ func Slog(logger *slog.Logger) Reporter {
 
 func logWith(log func(ctx context.Context, message string, pairs ...any)) Reporter {
 	return Func(func(ctx context.Context, c *diag.Crash) error {
-		if !triage.Milestone(c.Count) {
+		if !fields.Milestone(c.Count) {
 			return nil
 		}
 		var pairs []any

@@ -45,7 +45,7 @@ mkdir -p "$versions"
 echo "$version" >"$versions/list"
 echo "{\"Version\": \"$version\"}" >"$versions/$version.info"
 git -C "$root" show HEAD:go.mod >"$versions/$version.mod"
-git -C "$root" archive --format=zip --prefix="$module@$version/" -o "$versions/$version.zip" HEAD -- . ':!examples'
+git -C "$root" archive --format=zip --prefix="$module@$version/" -o "$versions/$version.zip" HEAD -- . ':!examples' ':!test'
 GOPROXY="file://$work/proxy,$(go env GOPROXY)"
 export GOPROXY GONOSUMDB=$module
 use "$version" from-zip
@@ -73,7 +73,7 @@ consumer() {
 	go build -o /dev/null .
 }
 
-newest() { go -C "$root/examples" list -m -f '{{.Version}}' "$1"; }
+newest() { go -C "$root/test" list -m -f '{{.Version}}' "$1"; }
 framework=github.com/hashicorp/terraform-plugin-framework
 sdkv2=github.com/hashicorp/terraform-plugin-sdk/v2
 tflint=github.com/terraform-linters/tflint-plugin-sdk

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plugsafe/plugsafe/internal/store"
+	"github.com/plugsafe/plugsafe/internal/report/store"
 )
 
 func runClean(c *call) int {

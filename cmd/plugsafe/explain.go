@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/plugsafe/plugsafe/diag/explain"
-	"github.com/plugsafe/plugsafe/internal/markdown"
+	"github.com/plugsafe/plugsafe/internal/diag/markdown"
 )
 
 const noEvidence = "No evidence of a plugin's failure or shutdown was found in %s.\n" +

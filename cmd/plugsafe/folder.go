@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/plugsafe/plugsafe/internal/store"
-	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/internal/diag/triage"
+	"github.com/plugsafe/plugsafe/internal/report/store"
 )
 
 // minID is the shortest start of an id that names a report.

@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/plugsafe/plugsafe/diag/explain"
-	"github.com/plugsafe/plugsafe/internal/known"
-	"github.com/plugsafe/plugsafe/internal/markdown"
-	"github.com/plugsafe/plugsafe/internal/scrub"
-	"github.com/plugsafe/plugsafe/internal/symbol"
+	"github.com/plugsafe/plugsafe/internal/diag/known"
+	"github.com/plugsafe/plugsafe/internal/diag/markdown"
+	"github.com/plugsafe/plugsafe/internal/diag/printable"
+	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 )
 
 // A group is one bug: the fullest of its findings, with the count and the
@@ -197,7 +197,7 @@ func (g *grouping) print(s *screen) {
 	for _, b := range g.Groups {
 		fmt.Fprintln(s, s.paint(bad, oneLine(b.title())))
 		for _, f := range []fact{
-			{"Message", scrub.Line(b.Message, 160)}, {"Program", program(b.Finding)}, {"Fingerprint", b.Fingerprint},
+			{"Message", printable.Line(b.Message, 160)}, {"Program", program(b.Finding)}, {"Fingerprint", b.Fingerprint},
 			{"Seen", plural(b.Count, "time") + " in " + plural(len(b.Files), "file") + ": " + someOf(b.Files)}, {"Status", b.status()},
 		} {
 			if f.value != "" {

@@ -11,10 +11,11 @@ import (
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/diag/explain"
-	"github.com/plugsafe/plugsafe/internal/known"
-	"github.com/plugsafe/plugsafe/internal/scrub"
-	"github.com/plugsafe/plugsafe/internal/store"
-	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/internal/diag/known"
+	"github.com/plugsafe/plugsafe/internal/diag/notes"
+	"github.com/plugsafe/plugsafe/internal/diag/scrub"
+	"github.com/plugsafe/plugsafe/internal/diag/triage"
+	"github.com/plugsafe/plugsafe/internal/report/store"
 )
 
 // maxKnownFile is far above any known-issues file.
@@ -130,7 +131,7 @@ func markKnown(findings []explain.Finding, issues known.Issues) {
 		if k := issues.Lookup(f.Fingerprint, f.Build.Version); k != nil {
 			findings[i].Known = k
 			if !k.Regression {
-				findings[i].Notes = slices.DeleteFunc(f.Notes, func(note string) bool { return strings.HasSuffix(note, triage.PleaseFile) })
+				findings[i].Notes = slices.DeleteFunc(f.Notes, func(note string) bool { return strings.HasSuffix(note, notes.PleaseFile) })
 			}
 		}
 	}

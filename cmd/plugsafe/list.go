@@ -8,10 +8,10 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/plugsafe/plugsafe/internal/delivery"
-	"github.com/plugsafe/plugsafe/internal/scrub"
-	"github.com/plugsafe/plugsafe/internal/store"
-	"github.com/plugsafe/plugsafe/internal/symbol"
+	"github.com/plugsafe/plugsafe/internal/diag/printable"
+	"github.com/plugsafe/plugsafe/internal/diag/symbol"
+	"github.com/plugsafe/plugsafe/internal/report/sentry"
+	"github.com/plugsafe/plugsafe/internal/report/store"
 )
 
 const shortID = 12
@@ -50,7 +50,7 @@ func runList(c *call) int {
 
 func printReports(s *screen, reports []*store.Report) {
 	cell := func(text string) string {
-		return strings.ReplaceAll(scrub.Line(strings.TrimSpace(text), 100), "\t", " ")
+		return strings.ReplaceAll(printable.Line(strings.TrimSpace(text), 100), "\t", " ")
 	}
 	w := tabwriter.NewWriter(s, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(w, "ID\tLAST SEEN\tCOUNT\tSTATUS\tPROGRAM\tFAILURE")
@@ -60,7 +60,7 @@ func printReports(s *screen, reports []*store.Report) {
 		if c.Culprit != "" {
 			failure += " in " + symbol.Short(c.Culprit)
 		}
-		fmt.Fprintf(w, "%s\t%s\t%d\t%s\t%s\t%s\n", c.ID[:shortID], when(r.LastSeen), r.Count, cell(delivery.Status(r)),
+		fmt.Fprintf(w, "%s\t%s\t%d\t%s\t%s\t%s\n", c.ID[:shortID], when(r.LastSeen), r.Count, cell(sentry.Status(r)),
 			cell(c.Build.Name+" "+c.Build.Version), cell(failure))
 	}
 	w.Flush()

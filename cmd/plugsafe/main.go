@@ -15,7 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plugsafe/plugsafe/internal/hostrun"
+	"github.com/plugsafe/plugsafe/cmd/plugsafe/internal/hostrun"
 )
 
 // The exit codes.

@@ -12,24 +12,24 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/testkit"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
 
 // plugsafe runs the command in this process.
-func plugsafe(stdin string, args ...string) testhost.Result {
+func plugsafe(stdin string, args ...string) testkit.Result {
 	var stdout, stderr bytes.Buffer
 	code := dispatch(args, streams{strings.NewReader(stdin), &screen{to: &stdout}, &screen{to: &stderr}})
-	return testhost.Result{Stdout: stdout.String(), Stderr: stderr.String(), Code: code}
+	return testkit.Result{Stdout: stdout.String(), Stderr: stderr.String(), Code: code}
 }
 
-func expect(t *testing.T, r testhost.Result, code int, texts ...string) {
+func expect(t *testing.T, r testkit.Result, code int, texts ...string) {
 	t.Helper()
 	if r.Code != code {
 		t.Errorf("exit code %d, want %d:\n%s", r.Code, code, r.Output())
 	}
-	testhost.Contains(t, r.Output(), texts...)
+	testkit.Contains(t, r.Output(), texts...)
 }
 
 const logs = "../../diag/explain/testdata/logs/"
@@ -39,7 +39,7 @@ func golden(t *testing.T, name, got string) {
 	path := filepath.Join("testdata", name+".golden")
 	got = strings.ReplaceAll(strings.ReplaceAll(got, logs, ""), filepath.FromSlash(logs), "")
 	if *update {
-		testhost.Write(t, ".", path, got)
+		testkit.Write(t, ".", path, got)
 	}
 	if want, err := os.ReadFile(path); err != nil || strings.ReplaceAll(string(want), "\r\n", "\n") != got {
 		t.Errorf("%s differs (%v); go test -update rewrites it. Got:\n%s", path, err, got)
@@ -97,9 +97,9 @@ func TestUsageErrorsSayWhatToDo(t *testing.T) {
 
 func TestBadFilesAreNamedAndTheOthersRead(t *testing.T) {
 	dir := t.TempDir()
-	testhost.Write(t, dir, "empty.log", "\n")
-	testhost.Write(t, dir, "provider", "\x7fELF\x02\x01\x01")
-	testhost.Write(t, dir, "0123456789ab.json", `{"format": 1, "cou`)
+	testkit.Write(t, dir, "empty.log", "\n")
+	testkit.Write(t, dir, "provider", "\x7fELF\x02\x01\x01")
+	testkit.Write(t, dir, "0123456789ab.json", `{"format": 1, "cou`)
 	in := func(name string) string { return filepath.Join(dir, name) }
 	for _, args := range [][]string{
 		{"explain", "--json", in("missing.log"), in("empty.log"), in("provider"), in("0123456789ab.json"), dir, logs + "tf-killed.log"},
@@ -107,7 +107,7 @@ func TestBadFilesAreNamedAndTheOthersRead(t *testing.T) {
 	} {
 		r := plugsafe("", args...)
 		expect(t, r, exitTrouble, `"cause": "killed"`)
-		testhost.Contains(t, r.Stderr, "missing.log: ", "empty.log: it is empty", "provider: not text", "0123456789ab.json: damaged report")
+		testkit.Contains(t, r.Stderr, "missing.log: ", "empty.log: it is empty", "provider: not text", "0123456789ab.json: damaged report")
 		var out problems
 		if err := json.Unmarshal([]byte(r.Stdout), &out); err != nil || len(out.Errors) != strings.Count(r.Stderr, "\n") {
 			t.Errorf("%v: %s", err, r.Output())
@@ -121,7 +121,7 @@ func TestTheInputStaysText(t *testing.T) {
 	for _, format := range []string{"--json", "--markdown", "-"} {
 		r := plugsafe(hostileLog, "explain", format)
 		expect(t, r, exitFound, "token=[redacted]")
-		testhost.Lacks(t, r.Output(), "\x1b", `\u001b`, "owned", "abc123", "alice")
+		testkit.Lacks(t, r.Output(), "\x1b", `\u001b`, "owned", "abc123", "alice")
 	}
 	expect(t, plugsafe(hostileLog, "explain", "--markdown"), exitFound, "````\n``` @everyone")
 }
@@ -129,8 +129,8 @@ func TestTheInputStaysText(t *testing.T) {
 func TestColourIsOursAlone(t *testing.T) {
 	var out bytes.Buffer
 	dispatch([]string{"explain"}, streams{strings.NewReader(hostileLog), &screen{to: &out, colour: true}, &screen{to: io.Discard}})
-	testhost.Contains(t, out.String(), "\x1b[1;31mthe program crashed\x1b[0m")
-	testhost.Lacks(t, out.String(), "[2J", "\x1b]")
+	testkit.Contains(t, out.String(), "\x1b[1;31mthe program crashed\x1b[0m")
+	testkit.Lacks(t, out.String(), "[2J", "\x1b]")
 
 	file, err := os.Create(filepath.Join(t.TempDir(), "out"))
 	if err != nil {
@@ -162,11 +162,11 @@ func (fullDisk) Write([]byte) (int, error) { return 0, errors.New("no space left
 func TestLostOutputIsAnError(t *testing.T) {
 	var stderr bytes.Buffer
 	code := dispatch([]string{"explain"}, streams{strings.NewReader(hostileLog), &screen{to: fullDisk{}}, &screen{to: &stderr}})
-	expect(t, testhost.Result{Stderr: stderr.String(), Code: code}, exitTrouble, "could not write the output: no space left")
+	expect(t, testkit.Result{Stderr: stderr.String(), Code: code}, exitTrouble, "could not write the output: no space left")
 }
 
 func TestTheBuiltCommandsExitCodes(t *testing.T) {
-	program := testhost.Build(t, testhost.Oldest, "cmd/plugsafe", "plugsafe.exe")
-	expect(t, testhost.Run(t, ".", nil, program, "explain", logs+"tf-killed.log"), exitFound, "was killed")
-	expect(t, testhost.Run(t, ".", nil, program, "explain"), exitTrouble, "standard input: it is empty")
+	program := testkit.Build(t, testkit.Oldest, "cmd/plugsafe", "plugsafe.exe")
+	expect(t, testkit.Run(t, ".", nil, program, "explain", logs+"tf-killed.log"), exitFound, "was killed")
+	expect(t, testkit.Run(t, ".", nil, program, "explain"), exitTrouble, "standard input: it is empty")
 }

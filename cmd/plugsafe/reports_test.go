@@ -16,8 +16,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/store"
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/report/store"
+	"github.com/plugsafe/plugsafe/internal/testkit"
 	"github.com/plugsafe/plugsafe/recover/guard"
 )
 
@@ -60,11 +60,11 @@ func TestListShowAndClean(t *testing.T) {
 
 	// A copy of a report adds nothing to the count.
 	copied := t.TempDir()
-	testhost.Write(t, copied, "attached.txt", plugsafe("", "show", old.ID, "--json").Stdout)
+	testkit.Write(t, copied, "attached.txt", plugsafe("", "show", old.ID, "--json").Stdout)
 	expect(t, plugsafe("", "group", dir, copied), exitFound, "acme 1.0.0, 1.1.0", "3 times in 3 files", "1 distinct failure")
 
-	testhost.Write(t, dir, "0123456789ab.json", "{")
-	testhost.Write(t, dir, "notes.txt", "mine")
+	testkit.Write(t, dir, "0123456789ab.json", "{")
+	testkit.Write(t, dir, "notes.txt", "mine")
 	expect(t, plugsafe("", "list"), exitTrouble, "0123456789ab.json: damaged report", old.ID[:12])
 	expect(t, plugsafe("", "clean", "0123"), exitOK, "Removed 1 report from")
 	expect(t, plugsafe("", "clean", "ffffffff", old.ID), exitTrouble, "no report ffffffff")
@@ -72,7 +72,7 @@ func TestListShowAndClean(t *testing.T) {
 		t.Fatal(err)
 	}
 	expect(t, plugsafe("", "clean", "--older-than", "30d"), exitOK, "Removed 1 report from")
-	testhost.Lacks(t, plugsafe("", "list").Output(), old.ID[:12])
+	testkit.Lacks(t, plugsafe("", "list").Output(), old.ID[:12])
 	expect(t, plugsafe("", "clean"), exitOK, "Removed 1 report from")
 	if entries, _ := os.ReadDir(dir); len(entries) != 1 || entries[0].Name() != "notes.txt" {
 		t.Errorf("left %v", entries)
@@ -107,7 +107,7 @@ func TestSendPostsWhatTheDryRunPrints(t *testing.T) {
 	dsn, bodies := newSentry(t, http.StatusOK)
 	dry := plugsafe("", "send", "--dry-run", "--dsn", dsn, id)
 	expect(t, dry, exitOK, id)
-	testhost.Lacks(t, dry.Stdout, "payroll")
+	testkit.Lacks(t, dry.Stdout, "payroll")
 	expect(t, plugsafe("", "send", "--dry-run", "--include-text", id), exitOK, "payroll")
 
 	t.Setenv("DO_NOT_TRACK", "1")
@@ -136,5 +136,5 @@ func TestARefusedSendIsAnError(t *testing.T) {
 	expect(t, plugsafe("", "list"), exitOK, "rejected (403)")
 	r := plugsafe("", "send", "--dsn", "https://hunter2@", id)
 	expect(t, r, exitTrouble, "DSN")
-	testhost.Lacks(t, r.Output(), "hunter2")
+	testkit.Lacks(t, r.Output(), "hunter2")
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plugsafe/plugsafe/internal/hostrun"
+	"github.com/plugsafe/plugsafe/cmd/plugsafe/internal/hostrun"
 )
 
 // What a shell returns for a command that it cannot run.

@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/plugsafe/plugsafe/internal/scrub"
+	"github.com/plugsafe/plugsafe/internal/diag/printable"
 )
 
 // A screen is an output stream, which may be a terminal.
@@ -58,7 +58,7 @@ func (s *screen) paint(st style, text string) string {
 }
 
 // oneLine makes text from outside, such as a file's name, safe to print.
-func oneLine(text string) string { return scrub.Line(text, 4096) }
+func oneLine(text string) string { return printable.Line(text, 4096) }
 
 // progressEvery is also how long a read takes before any progress shows.
 const progressEvery = 250 * time.Millisecond
@@ -79,7 +79,7 @@ func (p *progress) Read(b []byte) (int, error) {
 	// A pipe that trickles is a running command, whose own output must stay readable.
 	if now := time.Now(); now.After(p.next) && p.done >= 1e6 {
 		p.next = now.Add(progressEvery)
-		text := fmt.Sprintf("Reading %s: %d MB", scrub.Line(p.name, 50), p.done/1e6)
+		text := fmt.Sprintf("Reading %s: %d MB", printable.Line(p.name, 50), p.done/1e6)
 		if p.size >= p.done {
 			text += fmt.Sprintf(" of %d (%d%%)", p.size/1e6, 100*p.done/p.size)
 		}

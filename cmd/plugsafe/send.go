@@ -7,8 +7,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/plugsafe/plugsafe/internal/delivery"
-	"github.com/plugsafe/plugsafe/internal/store"
+	"github.com/plugsafe/plugsafe/internal/report/sentry"
+	"github.com/plugsafe/plugsafe/internal/report/store"
 )
 
 const sendTimeout = 30 * time.Second
@@ -16,8 +16,8 @@ const sendTimeout = 30 * time.Second
 type sending struct {
 	*call
 	dir           store.Dir
-	target        *delivery.Target
-	options       delivery.Options
+	target        *sentry.Target
+	options       sentry.Options
 	dryRun, again bool
 }
 
@@ -41,7 +41,7 @@ func runSend(c *call) int {
 	}
 	var err error
 	if *dsn != "" {
-		if s.target, err = delivery.ParseDSN(*dsn); err != nil {
+		if s.target, err = sentry.ParseDSN(*dsn); err != nil {
 			return c.fail(err)
 		}
 	}
@@ -77,7 +77,7 @@ func (s *sending) send(r *store.Report) error {
 		return nil
 	}
 	if s.dryRun {
-		body, err := delivery.Envelope(r, s.target, s.options)
+		body, err := sentry.Envelope(r, s.target, s.options)
 		if err == nil {
 			_, _ = s.stdout.Write(body) // the screen keeps the error
 		}
@@ -85,7 +85,7 @@ func (s *sending) send(r *store.Report) error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), sendTimeout)
 	defer cancel()
-	if _, err := delivery.Send(ctx, s.dir, r, s.target, s.options); err != nil {
+	if _, err := sentry.Send(ctx, s.dir, r, s.target, s.options); err != nil {
 		return err
 	}
 	fmt.Fprintf(s.stdout, "Sent %s to %s.\n", id, oneLine(s.target.String()))

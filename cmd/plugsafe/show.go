@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/plugsafe/plugsafe/internal/delivery"
+	"github.com/plugsafe/plugsafe/internal/report/sentry"
 )
 
 func runShow(c *call) int {
@@ -43,7 +43,7 @@ func runShow(c *call) int {
 			{"Built with", strings.Trim(b.GoVersion+" "+b.OS+"/"+b.Arch, " /")},
 			{"Seen", fmt.Sprintf("%s, first %s, last %s", plural(r.Count, "time"), when(r.FirstSeen), when(r.LastSeen))},
 		}
-		for _, line := range delivery.Describe(r.Report) {
+		for _, line := range sentry.Describe(r.Report) {
 			facts = append(facts, fact{"Delivery", line})
 		}
 		printCrash(c.stdout, crash, len(crash.Frames), facts...)

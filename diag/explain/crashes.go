@@ -7,9 +7,10 @@ import (
 	"strings"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/gotrace"
-	"github.com/plugsafe/plugsafe/internal/logtext"
-	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
+	"github.com/plugsafe/plugsafe/internal/diag/logtext"
+	"github.com/plugsafe/plugsafe/internal/diag/triage"
 )
 
 // A channel is a way in which a text shows a crash. One crash may come through
@@ -140,7 +141,7 @@ func (p *parser) closed(t *gotrace.Trace) {
 	c.counts[via] = 1
 	p.blame(c, announced, logged)
 	if rpc := rpcInFrames(c.Frames); rpc != "" {
-		c.Scopes = []diag.Scope{{Key: triage.ScopeRPC, Value: rpc}}
+		c.Scopes = []diag.Scope{{Key: fields.ScopeRPC, Value: rpc}}
 	}
 	if inFunction {
 		c.functions = []string{called.function}
@@ -274,7 +275,7 @@ func (c *crash) addVersions(versions ...string) {
 }
 
 func (c *crash) addScope(key, value string) {
-	if value != "" && triage.Scope(&c.Crash, key) == "" && len(c.Scopes) < maxScopes {
+	if value != "" && fields.Scope(&c.Crash, key) == "" && len(c.Scopes) < maxScopes {
 		c.Scopes = append(c.Scopes, diag.Scope{Key: key, Value: value})
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/testkit"
 	"github.com/plugsafe/plugsafe/recover/guard"
 )
 
@@ -127,7 +127,7 @@ const here = "github.com/plugsafe/plugsafe/diag/explain_test."
 func traceOf(t testing.TB, name string, env ...string) string {
 	t.Helper()
 	cmd := exec.Command(os.Args[0])
-	cmd.Env = testhost.Env(append([]string{bugVariable + "=" + name, "GOTRACEBACK=single", "GORACE=log_path=" + filepath.Join(t.TempDir(), "race")}, env...)...)
+	cmd.Env = testkit.Env(append([]string{bugVariable + "=" + name, "GOTRACEBACK=single", "GORACE=log_path=" + filepath.Join(t.TempDir(), "race")}, env...)...)
 	out, err := cmd.CombinedOutput()
 	if err == nil {
 		t.Fatalf("%s did not crash:\n%s", name, out)

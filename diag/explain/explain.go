@@ -18,7 +18,7 @@ import (
 	"io"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/logtext"
+	"github.com/plugsafe/plugsafe/internal/diag/logtext"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/plugsafe/plugsafe/diag/explain"
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/testkit"
 	"github.com/plugsafe/plugsafe/recover/guard"
 )
 
@@ -72,7 +72,7 @@ func TestCases(t *testing.T) {
 				if got, want := brief(found), strings.TrimSpace(lines[1][2:]); got != want {
 					t.Fatalf("in %d bytes: got  %s\nwant %s", len(text), got, want)
 				}
-				testhost.Contains(t, asJSON(found), wanted...)
+				testkit.Contains(t, asJSON(found), wanted...)
 			}
 		})
 	}
@@ -88,7 +88,7 @@ func TestInterleavedTracesAreKeptApart(t *testing.T) {
 			}
 		}
 	}
-	testhost.Contains(t, brief(findings(t, text)),
+	testkit.Contains(t, brief(findings(t, text)),
 		"panic nil-dereference "+here+"(*queue).retryLimit terraform-provider-one", "panic index "+here+"(*pages[...]).at terraform-provider-two")
 }
 
@@ -146,6 +146,6 @@ func TestFindingsAreScrubbed(t *testing.T) {
 		"[INFO] provider.terraform-provider-b: using "+token+"\n"+
 		`[ERROR] provider: plugin process exited: plugin=C:\Users\alice\terraform-provider-b.exe error="exit status 1"`+"\n"+
 		strings.Repeat("filler\n", 70)+strings.Repeat("x", 150)+" secret="+"hunter22 "+strings.Repeat("y", 20)+" grpc: received message larger than max (5 vs. 4)\n"))
-	testhost.Contains(t, got, "password=[redacted]", "~/src/main.go", "message-too-large")
-	testhost.Lacks(t, got, "hunter22", token, "alice", `\u001b`, "\u202e", "title")
+	testkit.Contains(t, got, "password=[redacted]", "~/src/main.go", "message-too-large")
+	testkit.Lacks(t, got, "hunter22", token, "alice", `\u001b`, "\u202e", "title")
 }

@@ -7,10 +7,12 @@ import (
 	"strings"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/gotrace"
-	"github.com/plugsafe/plugsafe/internal/known"
-	"github.com/plugsafe/plugsafe/internal/scrub"
-	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
+	"github.com/plugsafe/plugsafe/internal/diag/known"
+	"github.com/plugsafe/plugsafe/internal/diag/notes"
+	"github.com/plugsafe/plugsafe/internal/diag/printable"
+	"github.com/plugsafe/plugsafe/internal/diag/scrub"
 )
 
 const (
@@ -38,7 +40,7 @@ func (p *parser) finish(c *crash) Finding {
 	c.Count = max(1, slices.Max(c.counts[:]))
 
 	if c.lastWords != "" && c.grade == gotrace.Nothing {
-		c.Evidence = append(c.Evidence, triage.LastWords+c.lastWords)
+		c.Evidence = append(c.Evidence, notes.LastWords+c.lastWords)
 	}
 	slices.SortStableFunc(c.quoted, func(a, b quote) int { return a.line - b.line })
 	for _, q := range c.quoted {
@@ -46,15 +48,15 @@ func (p *parser) finish(c *crash) Finding {
 	}
 	// Of several calls that failed together, the text does not show the guilty one.
 	if len(c.calls) == 1 {
-		c.addScope(triage.ScopeRPC, c.calls[0])
+		c.addScope(fields.ScopeRPC, c.calls[0])
 	}
 	if len(c.resources) == 1 {
-		c.addScope(triage.ScopeVertex, c.resources[0])
+		c.addScope(fields.ScopeVertex, c.resources[0])
 	} else if len(c.resources) > 1 {
 		c.Evidence = append(c.Evidence, "Calls that failed with it: "+strings.Join(c.resources, ", "))
 	}
 	if c.Role != roleHost {
-		c.addScope(triage.ScopeHost, strings.TrimSpace(p.host.name+" "+p.host.version))
+		c.addScope(fields.ScopeHost, strings.TrimSpace(p.host.name+" "+p.host.version))
 	}
 	if at := p.symptoms.interrupted; c.Cause == diag.CauseConnectionLost && c.advice == "" && at > 0 && at < c.Line {
 		c.advice = interruptAdvice
@@ -85,10 +87,10 @@ func scrubFinding(f *Finding) {
 	}
 	// A function's name is not free text: "oauth2.Token" is no secret.
 	frame := func(fr *diag.Frame) {
-		fr.Function = scrub.Line(fr.Function, 4*maxField)
+		fr.Function = printable.Line(fr.Function, 4*maxField)
 		line(2*maxField, &fr.File)
 	}
-	f.Message, f.Culprit = s.Scrub(f.Message, maxMessage), scrub.Line(f.Culprit, 4*maxField)
+	f.Message, f.Culprit = s.Scrub(f.Message, maxMessage), printable.Line(f.Culprit, 4*maxField)
 	b := &f.Build
 	line(maxField, &f.Kind, &f.Type, &f.Advice, &b.Name, &b.Version, &b.Module, &b.Revision, &b.GoVersion, &b.OS, &b.Arch)
 	line(2*maxField, &f.Report, &b.IssueURL)

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/gotrace"
-	"github.com/plugsafe/plugsafe/internal/symbol"
-	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
+	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 )
 
 const (
@@ -180,7 +180,7 @@ func (p *parser) foldSymptom(s symptom) {
 		if c.Cause, c.Message = s.cause, s.message; s.cause == diag.CauseKilled && s.vague && pluginIn(s.who.name+"er-x").name == "" {
 			c.Role = ""
 		}
-		triage.Complete(&c.Crash)
+		fields.Complete(&c.Crash)
 		p.crashes = append(p.crashes, c)
 	}
 	c.take(s)
@@ -214,7 +214,7 @@ func (c *crash) take(s symptom) {
 	if s.call != "" && len(c.calls) < maxResources && !slices.Contains(c.calls, s.call) {
 		c.calls = append(c.calls, s.call)
 	}
-	c.addScope(triage.ScopeRule, s.rule)
+	c.addScope(fields.ScopeRule, s.rule)
 	// One line of each sort is enough.
 	sort := string(s.cause) + s.message
 	if s.quote != "" && len(c.quoted) < maxQuotes && !slices.ContainsFunc(c.quoted, func(q quote) bool {

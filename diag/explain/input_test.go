@@ -12,8 +12,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/plugsafe/plugsafe/diag/explain"
-	"github.com/plugsafe/plugsafe/internal/scrub"
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/diag/printable"
+	"github.com/plugsafe/plugsafe/internal/testkit"
 )
 
 const smallTrace = "panic: boom\n\ngoroutine 1 [running]:\nmain.run(0x1)\n\t/src/main.go:3 +0x1\n"
@@ -88,7 +88,7 @@ func TestLimitsAreReported(t *testing.T) {
 		if err != nil || len(result.Findings) != c.findings {
 			t.Fatalf("%s: %d findings, %v", c.warning, len(result.Findings), err)
 		}
-		testhost.Contains(t, strings.Join(result.Warnings, "\n"), c.warning)
+		testkit.Contains(t, strings.Join(result.Warnings, "\n"), c.warning)
 	}
 	result, err := explain.ReadUpTo(strings.NewReader(gzipped(smallTrace+strings.Repeat(ordinaryLog, 8))), 1<<20)
 	if err == nil || !strings.Contains(err.Error(), "limit of 1 MiB unpacked") || len(result.Findings) != 1 {
@@ -144,7 +144,7 @@ func FuzzRead(f *testing.F) {
 		result, _ := explain.Read(strings.NewReader(text))
 		for _, found := range result.Findings {
 			shown := found.Text() + found.Markdown() + found.Message + found.Culprit + strings.Join(found.Evidence, "")
-			if found.Cause == "" || found.Count < 1 || found.Frames == nil || !utf8.ValidString(shown) || scrub.Clean(shown) != shown {
+			if found.Cause == "" || found.Count < 1 || found.Frames == nil || !utf8.ValidString(shown) || printable.Clean(shown) != shown {
 				t.Errorf("got %s", asJSON(found))
 			}
 		}

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/symbol"
+	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 )
 
 // A program is a plugin or a host.

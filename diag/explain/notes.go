@@ -4,8 +4,9 @@ import (
 	"strings"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/gotrace"
-	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
+	"github.com/plugsafe/plugsafe/internal/diag/notes"
 )
 
 const (
@@ -22,8 +23,8 @@ var typePrefix = compiled(`^(?:module\.[^.]+\.)*(?:data\.|ephemeral\.)?([a-z0-9]
 // notes says what to do next, and what the text leaves open.
 func (c *crash) notes(host string) []string {
 	rerun := "Run again with " + c.debugLog(host) + ", and explain that log."
-	var notes []string
-	add := func(sentences ...string) { notes = append(notes, sentences...) }
+	var said []string
+	add := func(sentences ...string) { said = append(said, sentences...) }
 	switch c.Cause {
 	case diag.CausePanic, diag.CauseFatalError, diag.CauseGoexit:
 		if len(c.functions) > 0 {
@@ -33,7 +34,7 @@ func (c *crash) notes(host string) []string {
 		add(c.whereToFile())
 	case diag.CauseOutOfMemory:
 		add("The system refused the Go runtime more memory. The stack shows the last request, which need not be the largest.",
-			triage.LessMemory+" If the input is small, report it to the maintainers.")
+			notes.LessMemory+" If the input is small, report it to the maintainers.")
 	case diag.CauseKilled:
 		add(c.killNotes()...)
 	case diag.CauseExit:
@@ -71,10 +72,10 @@ func (c *crash) notes(host string) []string {
 			add("If tflint printed nothing, check that the folder has .tf files, or use --recursive.")
 		}
 	}
-	if triage.Scope(&c.Crash, triage.ScopeRPC) == "ApplyResourceChange" && !c.Recovered && c.Cause != diag.CauseInvalidUTF8 {
-		add(triage.Orphans)
+	if fields.Scope(&c.Crash, fields.ScopeRPC) == "ApplyResourceChange" && !c.Recovered && c.Cause != diag.CauseInvalidUTF8 {
+		add(notes.Orphans)
 	}
-	return notes
+	return said
 }
 
 // gaps says what a damaged trace does not show.
@@ -99,22 +100,22 @@ func (c *crash) gaps() []string {
 func (c *crash) whereToFile() string {
 	switch c.Role {
 	case roleHost:
-		return "The host itself failed, not a plugin. Try its latest version, and report this to its maintainers " + triage.PleaseFile
+		return "The host itself failed, not a plugin. Try its latest version, and report this to its maintainers " + notes.PleaseFile
 	case rolePlugin:
-		return "Try the plugin's latest version, and report this to its maintainers, not the host's, " + triage.PleaseFile
+		return "Try the plugin's latest version, and report this to its maintainers, not the host's, " + notes.PleaseFile
 	}
-	return "Report this to the maintainers of the program that printed it, " + triage.PleaseFile
+	return "Report this to the maintainers of the program that printed it, " + notes.PleaseFile
 }
 
 func (c *crash) killNotes() []string {
 	switch {
 	case c.memory:
-		return []string{"The text shows a kill for lack of memory. " + triage.LessMemory}
+		return []string{"The text shows a kill for lack of memory. " + notes.LessMemory}
 	case c.Message == "" || strings.Contains(c.Message, "killed") || strings.HasSuffix(c.Message, "137"):
 		return []string{"SIGKILL came from outside the process: most often from the kernel when memory runs out, or else from a time limit or a person.",
-			`To tell, look for "Killed process" in dmesg, or for OOMKilled in the container's status. If it was memory: ` + strings.ToLower(triage.LessMemory[:1]) + triage.LessMemory[1:]}
+			`To tell, look for "Killed process" in dmesg, or for OOMKilled in the container's status. If it was memory: ` + strings.ToLower(notes.LessMemory[:1]) + notes.LessMemory[1:]}
 	case strings.Contains(c.Message, "segmentation") || strings.Contains(c.Message, "bus error") || strings.Contains(c.Message, "illegal"):
 		return []string{"A fault signal ended the process. A damaged file, an emulated processor or C code can cause that: install the plugin again, for this platform."}
 	}
-	return []string{triage.Signalled}
+	return []string{notes.Signalled}
 }

@@ -8,11 +8,12 @@ import (
 	"strings"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/gotrace"
-	"github.com/plugsafe/plugsafe/internal/logtext"
-	"github.com/plugsafe/plugsafe/internal/store"
-	"github.com/plugsafe/plugsafe/internal/symbol"
-	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
+	"github.com/plugsafe/plugsafe/internal/diag/logtext"
+	"github.com/plugsafe/plugsafe/internal/diag/symbol"
+	"github.com/plugsafe/plugsafe/internal/diag/triage"
+	"github.com/plugsafe/plugsafe/internal/report/store"
 )
 
 // This file reads what plugsafe itself prints.
@@ -52,7 +53,7 @@ func (p *parser) addOwn(c *crash, via channel, count int) {
 		return
 	}
 	culprit, given := c.Culprit, c.Fingerprint
-	triage.Complete(&c.Crash)
+	fields.Complete(&c.Crash)
 	c.Culprit, c.Fingerprint = cmp.Or(culprit, c.Culprit), given
 	if !triage.ValidFingerprint(given) {
 		if c.Fingerprint = ""; !c.short {
@@ -62,7 +63,7 @@ func (p *parser) addOwn(c *crash, via channel, count int) {
 	if !store.ValidID(c.ID) {
 		c.ID = ""
 	}
-	if pluginIn(c.who.name).name != "" || triage.Scope(&c.Crash, triage.ScopeRPC) != "" {
+	if pluginIn(c.who.name).name != "" || fields.Scope(&c.Crash, fields.ScopeRPC) != "" {
 		c.Role = rolePlugin
 	}
 	c.counts[via] = min(count, 1<<30)
@@ -161,9 +162,9 @@ func (p *parser) shortDetail(s spot) {
 	if m, ok := headline.find(behind); ok {
 		c.Recovered = true
 		if strings.HasPrefix(m[1], "crashed") {
-			c.addScope(triage.ScopeOperation, m[2])
-			c.addScope(triage.ScopeResourceType, m[3])
-			c.addScope(triage.ScopeVertex, m[4])
+			c.addScope(fields.ScopeOperation, m[2])
+			c.addScope(fields.ScopeResourceType, m[3])
+			c.addScope(fields.ScopeVertex, m[4])
 		} else {
 			count = 0 // another call's crash stopped this one
 		}

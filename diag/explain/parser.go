@@ -5,9 +5,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/plugsafe/plugsafe/internal/gotrace"
-	"github.com/plugsafe/plugsafe/internal/logtext"
-	"github.com/plugsafe/plugsafe/internal/phrase"
+	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
+	"github.com/plugsafe/plugsafe/internal/diag/logtext"
+	"github.com/plugsafe/plugsafe/internal/diag/phrase"
 )
 
 // A parser collects what the lines show: traces, symptoms and versions.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plugsafe/plugsafe/internal/gotrace"
-	"github.com/plugsafe/plugsafe/internal/logtext"
-	"github.com/plugsafe/plugsafe/internal/store"
+	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
+	"github.com/plugsafe/plugsafe/internal/diag/logtext"
+	"github.com/plugsafe/plugsafe/internal/report/store"
 )
 
 const formatKey = `"format":`

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/plugsafe/plugsafe/diag/explain"
-	"github.com/plugsafe/plugsafe/internal/symbol"
+	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 )
 
 // An answer is what a sample should give. What it leaves out is not compared.

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"sync"
 
-	"github.com/plugsafe/plugsafe/internal/logtext"
-	"github.com/plugsafe/plugsafe/internal/phrase"
+	"github.com/plugsafe/plugsafe/internal/diag/logtext"
+	"github.com/plugsafe/plugsafe/internal/diag/phrase"
 )
 
 // Nearly all of a big log says nothing of a failure. Only the lines around a

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/plugsafe/plugsafe/internal/diag/logtext"
+	"github.com/plugsafe/plugsafe/internal/diag/scrub"
 	"github.com/plugsafe/plugsafe/internal/lazy"
-	"github.com/plugsafe/plugsafe/internal/logtext"
-	"github.com/plugsafe/plugsafe/internal/scrub"
 )
 
 // A page is a batch of repaired lines.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/logtext"
+	"github.com/plugsafe/plugsafe/internal/diag/logtext"
 )
 
 // A symptom is a line about a failure, other than its trace.

@@ -23,8 +23,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/fault"
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/testkit"
+	"github.com/plugsafe/plugsafe/internal/testkit/fault"
 	"github.com/plugsafe/plugsafe/recover/grpcguard"
 	"github.com/plugsafe/plugsafe/recover/guard"
 	"github.com/plugsafe/plugsafe/recover/internal/testplugin"
@@ -216,7 +216,7 @@ func TestInvalidUTF8(t *testing.T) {
 	conn, stop := serve(chunked(bar[:5]), grpcguard.ServerOptions(quiet())...)
 	defer stop()
 	_, err := testplugin.Stream(ctx, conn, "")
-	testhost.Contains(t, err.Error(), "invalid UTF-8") // repair is an option
+	testkit.Contains(t, err.Error(), "invalid UTF-8") // repair is an option
 }
 
 func TestRunningTextArrivesWholeWhereverItIsCut(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/scrub"
-	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/printable"
 )
 
 const (
@@ -34,10 +34,10 @@ func toStatus(err error) error {
 	if _, own := err.(interface{ GRPCStatus() *status.Status }); own || !errors.As(err, &crash) || crash == nil {
 		return err
 	}
-	c, message := triage.Copy(crash), err.Error()
+	c, message := fields.Copy(crash), err.Error()
 	// Give up the outer frames first, then shorten the text.
 	for textLimit := 1024; textLimit >= 16; {
-		st, size := encode(c, scrub.Text(message, textLimit))
+		st, size := encode(c, printable.Text(message, textLimit))
 		if size <= maxTrailers {
 			return st.Err()
 		}
@@ -49,16 +49,16 @@ func toStatus(err error) error {
 		textLimit /= 2
 		shorten(c, textLimit)
 	}
-	return status.Error(codes.Internal, scrub.Text(message, maxTrailers/3))
+	return status.Error(codes.Internal, printable.Text(message, maxTrailers/3))
 }
 
 func shorten(c *diag.Crash, limit int) {
-	c.Message = scrub.Cut(c.Message, 2*limit)
+	c.Message = printable.Cut(c.Message, 2*limit)
 	for i := range c.Scopes {
-		c.Scopes[i].Value = scrub.Cut(c.Scopes[i].Value, limit/4)
+		c.Scopes[i].Value = printable.Cut(c.Scopes[i].Value, limit/4)
 	}
 	for i := range c.Evidence {
-		c.Evidence[i] = scrub.Cut(c.Evidence[i], limit/2)
+		c.Evidence[i] = printable.Cut(c.Evidence[i], limit/2)
 	}
 	if limit <= 64 {
 		keep := min(len(c.Frames), 1)
@@ -73,7 +73,7 @@ func shorten(c *diag.Crash, limit int) {
 func encode(c *diag.Crash, message string) (*status.Status, int) {
 	debug := &errdetails.DebugInfo{}
 	for _, f := range c.Frames {
-		debug.StackEntries = append(debug.StackEntries, scrub.Clean(f.Function+"\n\t"+f.File+":"+strconv.Itoa(f.Line)))
+		debug.StackEntries = append(debug.StackEntries, printable.Clean(f.Function+"\n\t"+f.File+":"+strconv.Itoa(f.Line)))
 	}
 	rest := *c
 	rest.Frames = nil

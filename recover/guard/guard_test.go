@@ -19,7 +19,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/testkit"
 	"github.com/plugsafe/plugsafe/recover/guard"
 )
 
@@ -246,10 +246,10 @@ func TestScrubbingComesBeforeEverythingElse(t *testing.T) {
 	scoped := guard.With(guard.WithSecrets(ctx, "hunter2"), slog.String("url", "https://u:hunter2@h/tenant-42"), slog.String("db_password", "unregistered"))
 	c := crashOf(t, g.Do(scoped, panicWith(errors.New("\x1b[31mhunter2 of tenant-42"))))
 	crashes, log := g.seen(t)
-	stored, _ := testhost.ReportText(t, dir)
+	stored, _ := testkit.ReportText(t, dir)
 	for _, text := range []string{c.Error(), c.Text(), c.Markdown(), crashes[0].Markdown(), log, stored} {
-		testhost.Contains(t, text, "[redacted] of TENANT")
-		testhost.Lacks(t, text, "hunter2", "tenant-42", "unregistered", "\x1b")
+		testkit.Contains(t, text, "[redacted] of TENANT")
+		testkit.Lacks(t, text, "hunter2", "tenant-42", "unregistered", "\x1b")
 	}
 }
 
@@ -258,8 +258,8 @@ func TestKnownIssuesGiveTheWorkaround(t *testing.T) {
 	file := `{"format": 1, "issues": [{"fingerprint": "` + fingerprint + `", "fixed_in": "1.6.1", "workaround": "Set retries."}]}`
 	g := newRecorder(guard.Options{Version: "1.6.0", KnownIssues: []byte(file), IssueURL: "https://example.com/issues"})
 	text := crashOf(t, g.Do(ctx, dereference)).Text()
-	testhost.Contains(t, text, "known, fixed in 1.6.1; you run 1.6.0", "Workaround: Set retries.")
-	testhost.Lacks(t, text, "File a bug")
+	testkit.Contains(t, text, "known, fixed in 1.6.1; you run 1.6.0", "Workaround: Set retries.")
+	testkit.Lacks(t, text, "File a bug")
 }
 
 type task struct{ name string }

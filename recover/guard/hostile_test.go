@@ -10,7 +10,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/testkit"
 	"github.com/plugsafe/plugsafe/recover/guard"
 )
 
@@ -63,8 +63,8 @@ func TestBadInputGivesAWholeSmallError(t *testing.T) {
 			g := newRecorder(guard.Options{Scrub: tc.scrub, IssueURL: "https://example.com/issues"})
 			c := crashOf(t, g.Do(ctx, tc.fn))
 			for _, text := range []string{c.Error(), c.Text()} {
-				testhost.Contains(t, text, tc.want)
-				testhost.Lacks(t, "\n"+text, "\npanic: ", "\nfatal error: ", "hunter2")
+				testkit.Contains(t, text, tc.want)
+				testkit.Lacks(t, "\n"+text, "\npanic: ", "\nfatal error: ", "hunter2")
 				if len(text) >= 8<<10 || !utf8.ValidString(text) {
 					t.Errorf("%d bytes, valid: %v", len(text), utf8.ValidString(text))
 				}
@@ -96,5 +96,5 @@ func TestSecondPanicKeepsTheFirstOnesFingerprint(t *testing.T) {
 	if chained.Fingerprint != alone.Fingerprint || chained.Kind != alone.Kind {
 		t.Errorf("%s in %s, want %s in %s", chained.Kind, chained.Culprit, alone.Kind, alone.Culprit)
 	}
-	testhost.Contains(t, chained.Text(), "index out of range", "a later panic, in the deferred call")
+	testkit.Contains(t, chained.Text(), "index out of range", "a later panic, in the deferred call")
 }

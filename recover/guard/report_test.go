@@ -12,8 +12,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/store"
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/report/store"
+	"github.com/plugsafe/plugsafe/internal/testkit"
 	"github.com/plugsafe/plugsafe/recover/guard"
 	"github.com/plugsafe/plugsafe/report"
 )
@@ -56,12 +56,12 @@ func TestAThousandRepeatsAreOneReport(t *testing.T) {
 
 func TestUnwritableFolderNamesNoReport(t *testing.T) {
 	dir := t.TempDir()
-	testhost.Write(t, dir, "file", "")
+	testkit.Write(t, dir, "file", "")
 	t.Setenv("PLUGSAFE_DIR", filepath.Join(dir, "file", "reports"))
 	g := newRecorder(guard.Options{})
 	c := crashOf(t, g.Do(ctx, dereference))
 	crashes, log := g.seen(t)
-	testhost.Contains(t, log, "could not keep a report")
+	testkit.Contains(t, log, "could not keep a report")
 	if c.Report != "" || len(c.ID) != 32 || len(crashes) != 1 {
 		t.Errorf("report %q, id %q, %d reported", c.Report, c.ID, len(crashes))
 	}
@@ -100,8 +100,8 @@ func TestStuckDiskLogAndReporterDoNotHoldTheCall(t *testing.T) {
 	if err := g.Flush(ctx); err != nil {
 		t.Error(err)
 	}
-	stored, _ := testhost.ReportText(t, dir)
-	testhost.Contains(t, stored, `"count": 3000`)
+	stored, _ := testkit.ReportText(t, dir)
+	testkit.Contains(t, stored, `"count": 3000`)
 }
 
 func TestBadReportersHarmNobody(t *testing.T) {
@@ -124,7 +124,7 @@ func TestBadReportersHarmNobody(t *testing.T) {
 func TestCrashesThatCouldNotBeWrittenAreCountedLater(t *testing.T) {
 	parent := t.TempDir()
 	dir := filepath.Join(parent, "reports")
-	testhost.Write(t, parent, "reports", "a file is in the way")
+	testkit.Write(t, parent, "reports", "a file is in the way")
 	t.Setenv("PLUGSAFE_DIR", dir)
 	g := guard.New(guard.Options{Logger: hclog.NewNullLogger()})
 	for i := range 3 {
@@ -136,8 +136,8 @@ func TestCrashesThatCouldNotBeWrittenAreCountedLater(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	stored, _ := testhost.ReportText(t, dir)
-	testhost.Contains(t, stored, `"count": 3,`)
+	stored, _ := testkit.ReportText(t, dir)
+	testkit.Contains(t, stored, `"count": 3,`)
 }
 
 func TestAHealthyRunWarnsOfNothing(t *testing.T) {
@@ -153,5 +153,5 @@ func TestAHealthyRunWarnsOfNothing(t *testing.T) {
 	if err := g.Flush(ctx); err != nil {
 		t.Fatal(err)
 	}
-	testhost.Contains(t, log.String(), "could not keep a report", "could not read the known issues")
+	testkit.Contains(t, log.String(), "could not keep a report", "could not read the known issues")
 }

@@ -5,7 +5,7 @@ import (
 	"log/slog"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 )
 
@@ -32,7 +32,7 @@ func VisitDiags[V, D any](g *Guard, visit func(context.Context, V) D, fail func(
 	return func(ctx context.Context, v V) (result D) {
 		call := core.Call{
 			Site:   core.Caller(1),
-			Scopes: func() []slog.Attr { return []slog.Attr{slog.Any(triage.ScopeVertex, vertexName{v})} },
+			Scopes: func() []slog.Attr { return []slog.Attr{slog.Any(fields.ScopeVertex, vertexName{v})} },
 		}
 		crash, _ := (*core.Guard)(g).Run(ctx, call, func(ctx context.Context) error {
 			result = visit(ctx, v)

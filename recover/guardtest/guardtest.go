@@ -20,7 +20,7 @@ import (
 	"testing"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/store"
+	"github.com/plugsafe/plugsafe/internal/report/store"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 )
 

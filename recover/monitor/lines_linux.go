@@ -3,7 +3,7 @@ package monitor
 import (
 	"strings"
 
-	"github.com/plugsafe/plugsafe/internal/scrub"
+	"github.com/plugsafe/plugsafe/internal/diag/scrub"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 	"github.com/plugsafe/plugsafe/recover/internal/sidecar"
 )

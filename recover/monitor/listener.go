@@ -9,7 +9,7 @@ import (
 	"runtime/debug"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/death"
+	"github.com/plugsafe/plugsafe/internal/diag/death"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 	"github.com/plugsafe/plugsafe/recover/internal/sidecar"
 )

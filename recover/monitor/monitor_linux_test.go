@@ -13,8 +13,8 @@ import (
 
 	"github.com/hashicorp/go-plugin"
 
-	"github.com/plugsafe/plugsafe/internal/fault"
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/testkit"
+	"github.com/plugsafe/plugsafe/internal/testkit/fault"
 	"github.com/plugsafe/plugsafe/recover/internal/sidecar"
 	"github.com/plugsafe/plugsafe/recover/internal/testplugin"
 )
@@ -35,7 +35,7 @@ type run struct {
 func newRun(t *testing.T, args ...string) *run {
 	t.Parallel()
 	r := &run{T: t, reports: t.TempDir()}
-	cfg := testplugin.Config(testplugin.Built(t), testhost.Env("PLUGSAFE_DIR="+r.reports, "PIN=a b/c"), append(args, "-monitor")...)
+	cfg := testplugin.Config(testplugin.Built(t), testkit.Env("PLUGSAFE_DIR="+r.reports, "PIN=a b/c"), append(args, "-monitor")...)
 	cfg.Stderr, cfg.AutoMTLS = &r.stderr, true
 	cfg.Cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	r.client, r.cmd = plugin.NewClient(cfg), cfg.Cmd
@@ -70,11 +70,11 @@ func (r *run) call(commands string) {
 func (r *run) end() (stderr, reports string) {
 	r.Helper()
 	r.client.Kill()
-	testhost.Eventually(r, "the sidecar has ended", func() bool {
+	testkit.Eventually(r, "the sidecar has ended", func() bool {
 		state := sidecar.StateOf(r.sidecar)
 		return state.Gone || state.Zombie
 	})
-	reports, _ = testhost.ReportText(r, r.reports)
+	reports, _ = testkit.ReportText(r, r.reports)
 	return r.stderr.String(), reports
 }
 
@@ -94,12 +94,12 @@ func TestEachDeathIsExplainedBeforeTheCallFails(t *testing.T) {
 			r := start(t, "-reporter", reporter)
 			_, _ = testplugin.Call(ctx, r.conn, "count 7 8; "+how)
 			_, summary, _ := strings.Cut(r.stderr.String(), "fatal error: plugsafe: test-plugin ")
-			testhost.Contains(t, summary, "In flight: "+testplugin.CallMethod+".", "Its last log lines:", "line 7 of some length", "Report: ")
+			testkit.Contains(t, summary, "In flight: "+testplugin.CallMethod+".", "Its last log lines:", "line 7 of some length", "Report: ")
 			_, reports := r.end()
 			reported, _ := os.ReadFile(reporter)
-			testhost.Contains(t, reports, `"cause": "`+string(cause)+`"`, `"recovered": false`)
-			testhost.Contains(t, string(reported), "`"+string(cause)+"`")
-			testhost.Lacks(t, reports+string(reported), "some length", "staging")
+			testkit.Contains(t, reports, `"cause": "`+string(cause)+`"`, `"recovered": false`)
+			testkit.Contains(t, string(reported), "`"+string(cause)+"`")
+			testkit.Lacks(t, reports+string(reported), "some length", "staging")
 		})
 	}
 }
@@ -108,7 +108,7 @@ func TestExitZeroInACallIsAFailure(t *testing.T) {
 	r := start(t)
 	_, _ = testplugin.Call(ctx, r.conn, "exit-0")
 	stderr, _ := r.end()
-	testhost.Contains(t, stderr, "exited unexpectedly", "exit status 0")
+	testkit.Contains(t, stderr, "exited unexpectedly", "exit status 0")
 }
 
 func TestSecretsDieWithThePlugin(t *testing.T) {
@@ -118,16 +118,16 @@ func TestSecretsDieWithThePlugin(t *testing.T) {
 	stderr, reports := r.end()
 	_, rest, _ := strings.Cut(stderr, "fatal error: plugsafe: ")
 	summary, trace, _ := strings.Cut(rest, "\npanic: ")
-	testhost.Contains(t, summary, "logging in with [redacted]", "at fault.Inject")
-	testhost.Lacks(t, summary+reports, "a b/c", "hunter2", "never-registered")
-	testhost.Contains(t, trace, "never-registered", "goroutine ") // the runtime's own output is never changed
+	testkit.Contains(t, summary, "logging in with [redacted]", "at fault.Inject")
+	testkit.Lacks(t, summary+reports, "a b/c", "hunter2", "never-registered")
+	testkit.Contains(t, trace, "never-registered", "goroutine ") // the runtime's own output is never changed
 }
 
 func TestEndsThatWereAskedForAreNotReported(t *testing.T) {
 	t.Run("normal", func(t *testing.T) {
 		r := start(t)
 		r.call("stderr panic: handled; stderr after it")
-		testhost.Contains(t, r.endQuietly(), "panic: handled\nafter it\n")
+		testkit.Contains(t, r.endQuietly(), "panic: handled\nafter it\n")
 	})
 	t.Run("Ctrl-C", func(t *testing.T) {
 		r := start(t)
@@ -136,7 +136,7 @@ func TestEndsThatWereAskedForAreNotReported(t *testing.T) {
 			t.Fatal(err)
 		}
 		r.call("sleep 100ms; log still relayed")
-		testhost.Contains(t, r.endQuietly(), "still relayed")
+		testkit.Contains(t, r.endQuietly(), "still relayed")
 	})
 	t.Run("forced kill", func(t *testing.T) {
 		r := start(t, "-after", "sleep 1m")
@@ -153,7 +153,7 @@ func TestEndsThatWereAskedForAreNotReported(t *testing.T) {
 	t.Run("child with stderr", func(t *testing.T) {
 		r := start(t)
 		r.call("child 1")
-		testhost.Contains(t, r.endQuietly(), "from the child")
+		testkit.Contains(t, r.endQuietly(), "from the child")
 	})
 }
 
@@ -162,7 +162,7 @@ func TestNoLineIsLostOrReordered(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := start(t)
 			r.call("count 0 5000")
-			testhost.Eventually(t, "the lines have arrived", func() bool { return strings.Contains(r.stderr.String(), "line 4999 ") })
+			testkit.Eventually(t, "the lines have arrived", func() bool { return strings.Contains(r.stderr.String(), "line 4999 ") })
 			if err := syscall.Kill(r.sidecar, signal); err != nil {
 				t.Fatal(err)
 			}
@@ -190,7 +190,7 @@ func TestWithoutItsSidecarThePluginDiesAsItAlwaysDid(t *testing.T) {
 	}
 	r.call("sleep 500ms")
 	_, _ = testplugin.Call(ctx, r.conn, "goroutine")
-	testhost.Contains(t, r.endQuietly(), "\npanic: runtime error: invalid memory address")
+	testkit.Contains(t, r.endQuietly(), "\npanic: runtime error: invalid memory address")
 }
 
 func TestStoppedSidecarDoesNotHoldUpTheEnd(t *testing.T) {
@@ -204,7 +204,7 @@ func TestStoppedSidecarDoesNotHoldUpTheEnd(t *testing.T) {
 
 func TestPluginRunsWhenTheMonitorCannotStart(t *testing.T) {
 	// With so few descriptors the sidecar's pipes cannot be made.
-	r := testhost.Run(t, "", nil, "sh", "-c", `ulimit -n 8; exec "$0" -monitor -before 'log alive; exit'`, testplugin.Built(t))
+	r := testkit.Run(t, "", nil, "sh", "-c", `ulimit -n 8; exec "$0" -monitor -before 'log alive; exit'`, testplugin.Built(t))
 	if r.Code != 3 || !strings.HasSuffix(r.Stderr, " alive\n") {
 		t.Errorf("got %+v", r)
 	}
@@ -220,15 +220,15 @@ func TestListenerReportsTheRuntimesOwnCrashes(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
 			cmd := exec.Command(testplugin.Built(t), "-monitor", "-before", how)
-			cmd.Env = testhost.Env("PLUGSAFE_DIR=" + dir)
+			cmd.Env = testkit.Env("PLUGSAFE_DIR=" + dir)
 			_ = cmd.Run()
 			var reports string
-			testhost.Eventually(t, "there is a report", func() bool {
-				reports, _ = testhost.ReportText(t, dir)
+			testkit.Eventually(t, "there is a report", func() bool {
+				reports, _ = testkit.ReportText(t, dir)
 				return reports != ""
 			})
-			testhost.Contains(t, reports, want, "internal/fault.")
-			testhost.Lacks(t, reports, "hunter2")
+			testkit.Contains(t, reports, want, "internal/testkit/fault.")
+			testkit.Lacks(t, reports, "hunter2")
 		})
 	}
 }

@@ -10,9 +10,11 @@ import (
 	"syscall"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/death"
-	"github.com/plugsafe/plugsafe/internal/proc"
-	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/internal/diag/death"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/notes"
+	"github.com/plugsafe/plugsafe/internal/diag/proc"
+	"github.com/plugsafe/plugsafe/internal/diag/triage"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 	"github.com/plugsafe/plugsafe/recover/internal/sidecar"
 )
@@ -38,13 +40,13 @@ func reportDeath(g *core.Guard, o options) {
 	}
 	if c.Cause == diag.CauseCleanExit { // with calls in flight
 		c.Cause, c.Notes = diag.CauseExit, []string{death.ExitNote}
-		triage.Complete(c)
+		fields.Complete(c)
 	}
 	host := proc.Host(int(shared.Host))
 	addCalls(c, shared)
 	memory.AddTo(c)
 	if host != "" {
-		c.Scopes = append(c.Scopes, diag.Scope{Key: triage.ScopeHost, Value: host})
+		c.Scopes = append(c.Scopes, diag.Scope{Key: fields.ScopeHost, Value: host})
 	}
 	publish(g, c)
 
@@ -111,10 +113,10 @@ func addCalls(c *diag.Crash, shared *sidecar.Shared) {
 		names = append(names, name)
 	}
 	if slices.ContainsFunc(calls, func(c call) bool { return c.rpc == "ApplyResourceChange" }) {
-		c.Notes = append(c.Notes, triage.Orphans)
+		c.Notes = append(c.Notes, notes.Orphans)
 	}
 	if len(calls) == 1 {
-		c.Scopes = []diag.Scope{{Key: triage.ScopeRPC, Value: calls[0].rpc}}
+		c.Scopes = []diag.Scope{{Key: fields.ScopeRPC, Value: calls[0].rpc}}
 		if calls[0].subject != "" {
 			c.Scopes = append(c.Scopes, diag.Scope{Key: calls[0].key, Value: calls[0].subject})
 		}

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/plugsafe/plugsafe/internal/proc"
+	"github.com/plugsafe/plugsafe/internal/diag/proc"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 	"github.com/plugsafe/plugsafe/recover/internal/sidecar"
 )

@@ -20,8 +20,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/fault"
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/testkit"
+	"github.com/plugsafe/plugsafe/internal/testkit/fault"
 	"github.com/plugsafe/plugsafe/recover/guard"
 	"github.com/plugsafe/plugsafe/recover/internal/testplugin"
 	"github.com/plugsafe/plugsafe/recover/pluginguard"
@@ -74,9 +74,9 @@ func TestCallToADeadPluginSaysWhy(t *testing.T) {
 				_, err := testplugin.Call(ctx, conn, how)
 				crash := crashOf(t, err, cause)
 				if flag == "-unguarded" || how != "fatal" {
-					testhost.Contains(t, crash.Text(), shows[how])
+					testkit.Contains(t, crash.Text(), shows[how])
 				}
-				testhost.Contains(t, crash.Summary(), "test-plugin ", "(rpc="+testplugin.CallMethod+")")
+				testkit.Contains(t, crash.Summary(), "test-plugin ", "(rpc="+testplugin.CallMethod+")")
 
 				_, err = testplugin.Stream(ctx, conn, "echo")
 				if later := crashOf(t, err, cause); later.ID != crash.ID || later.Recovered || status.Code(err) != codes.Unavailable || h.reports() != 1 {
@@ -170,7 +170,7 @@ func TestFailedStartSaysWhy(t *testing.T) {
 			cause = diag.CausePanic
 		}
 		_, err := h.Client.Client()
-		testhost.Contains(t, crashOf(t, err, cause).Text(), want)
+		testkit.Contains(t, crashOf(t, err, cause).Text(), want)
 		h.Kill()
 	}
 }

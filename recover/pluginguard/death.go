@@ -15,9 +15,9 @@ import (
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/diag/explain"
-	"github.com/plugsafe/plugsafe/internal/death"
-	"github.com/plugsafe/plugsafe/internal/proc"
-	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/internal/diag/death"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/proc"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 	"github.com/plugsafe/plugsafe/recover/internal/sidecar"
 )
@@ -35,7 +35,7 @@ func (c *Client) explain(ctx context.Context, method string, conn *grpc.ClientCo
 	}
 	scopes, secrets, sure := core.Knowledge(ctx)
 	if method != "" {
-		scopes = append(scopes, diag.Scope{Key: triage.ScopeRPC, Value: method})
+		scopes = append(scopes, diag.Scope{Key: fields.ScopeRPC, Value: method})
 	}
 
 	// One death is one report, however many calls it fails.
@@ -52,7 +52,7 @@ func (c *Client) explain(ctx context.Context, method string, conn *grpc.ClientCo
 		c.death.Scopes = slices.Clone(scopes)
 		c.publish(ctx, c.death, secrets, sure)
 	}
-	crash := triage.Copy(c.death)
+	crash := fields.Copy(c.death)
 	crash.Scopes, crash.Err = scopes, err
 	c.guard.Scrub(crash, secrets, sure)
 	return crash
@@ -82,7 +82,7 @@ func (c *Client) diagnose(exit death.Exit) *diag.Crash {
 	crash := death.Diagnose(exit, c.stderr.text())
 	if c.killed.Load() && len(crash.Frames) == 0 {
 		crash.Cause, crash.Notes = diag.CauseCleanExit, []string{"The host had asked it to end."}
-		triage.Complete(crash)
+		fields.Complete(crash)
 	}
 	memory := death.Memory{Before: c.memory, After: proc.OwnMemory(), Whose: "the plugin"}
 	if c.cmd != nil && c.inner.Exited() {
@@ -153,6 +153,6 @@ func handshakeFailure(err error, exit death.Exit) *diag.Crash {
 	if crash.Message == "Unrecognized remote plugin message:" || strings.Contains(message, "exited before") {
 		crash.Message = "it ended before the handshake, with " + cmp.Or(exit.String(), "no known status")
 	}
-	triage.Complete(crash)
+	fields.Complete(crash)
 	return crash
 }

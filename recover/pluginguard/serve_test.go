@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/testkit"
 	"github.com/plugsafe/plugsafe/recover/grpcguard"
 	"github.com/plugsafe/plugsafe/recover/internal/testplugin"
 )
@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 }
 
 func config(t *testing.T, args ...string) *plugin.ClientConfig {
-	return testplugin.Config(testplugin.Built(t), testhost.Env(), args...)
+	return testplugin.Config(testplugin.Built(t), testkit.Env(), args...)
 }
 
 func TestTenThousandConcurrentCalls(t *testing.T) {
@@ -67,11 +67,11 @@ func TestTenThousandConcurrentCalls(t *testing.T) {
 		}()
 	}
 	wg.Wait()
-	testhost.Eventually(t, "no goroutine is left over", func() bool { return goroutines() <= before })
+	testkit.Eventually(t, "no goroutine is left over", func() bool { return goroutines() <= before })
 
 	client.Kill()
-	reports, n := testhost.ReportText(t, dir)
-	testhost.Contains(t, reports, `"count": 1000,`)
+	reports, n := testkit.ReportText(t, dir)
+	testkit.Contains(t, reports, `"count": 1000,`)
 	if lines := strings.Count(log.String(), "[ERROR] test-plugin: plugsafe recovered from a crash"); n != 1 || lines != 4 {
 		t.Errorf("%d reports, and the host's log:\n%s", n, log)
 	}
@@ -104,13 +104,13 @@ func TestServeFlushesAtExit(t *testing.T) {
 	_, _ = testplugin.Call(ctx, testplugin.Dispense[testplugin.Conn](t, client, "grpc"), "nil")
 	client.Kill()
 	text, _ := os.ReadFile(file)
-	testhost.Contains(t, string(text), "nil-dereference")
+	testkit.Contains(t, string(text), "nil-dereference")
 }
 
 func TestNetRPCWithTheDeferredForm(t *testing.T) {
 	client := testplugin.Dispense[*rpc.Client](t, plugin.NewClient(config(t, "-netrpc")), "netrpc")
 	var reply string
-	testhost.Contains(t, fmt.Sprint(client.Call("Plugin.Do", "nil", &reply)), "test-plugin crashed: invalid memory address", "at fault.Inject")
+	testkit.Contains(t, fmt.Sprint(client.Call("Plugin.Do", "nil", &reply)), "test-plugin crashed: invalid memory address", "at fault.Inject")
 	if err := client.Call("Plugin.Do", "echo alive", &reply); err != nil || reply != "alive" {
 		t.Errorf("the next call: %q, %v", reply, err)
 	}

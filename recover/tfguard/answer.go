@@ -8,7 +8,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/plugsafe/plugsafe/internal/scrub"
+	"github.com/plugsafe/plugsafe/internal/diag/printable"
+	"github.com/plugsafe/plugsafe/internal/tfproto"
 )
 
 // maxStatus keeps a gRPC status under 8 KiB even if every byte is escaped.
@@ -29,20 +30,20 @@ func (f *failure) answer(fullMethod string, given proto.Message) (proto.Message,
 	_, response := newMessages(fullMethod)
 	var theirs []protoreflect.Message
 	if given != nil {
-		theirs = f.sift(diagnosticsOf(given.ProtoReflect()))
-		if f.saved = f.call.operation() == creating && !isNull(child(given.ProtoReflect(), "new_state")); f.saved {
+		theirs = f.sift(tfproto.Diagnostics(given.ProtoReflect()))
+		if f.saved = f.call.operation() == creating && !tfproto.IsNull(tfproto.Child(given.ProtoReflect(), "new_state")); f.saved {
 			response = given
 		}
 	}
 	summary, detail := f.words()
 	pathless := fullMethod == validateAction5
 	if response == nil || (f.call.operation().needsStatus && !pathless) || !fill(response.ProtoReflect(), summary, detail, theirs) {
-		return nil, status.Error(codes.Internal, scrub.Cut(summary+"\n\n"+detail, maxStatus))
+		return nil, status.Error(codes.Internal, printable.Cut(summary+"\n\n"+detail, maxStatus))
 	}
 	if pathless {
-		ours := diagnosticsOf(response.ProtoReflect())[0]
-		path := ours.Mutable(field(ours, "attribute")).Message()
-		path.Mutable(field(path, "steps")).List().AppendMutable()
+		ours := tfproto.Diagnostics(response.ProtoReflect())[0]
+		path := ours.Mutable(tfproto.Field(ours, "attribute")).Message()
+		path.Mutable(tfproto.Field(path, "steps")).List().AppendMutable()
 	}
 	return response, nil
 }
@@ -51,8 +52,8 @@ func (f *failure) answer(fullMethod string, given proto.Message) (proto.Message,
 // What it wrapped around the crash, which often names the object, is kept.
 func (f *failure) sift(diagnostics []protoreflect.Message) (others []protoreflect.Message) {
 	for _, d := range diagnostics {
-		summary := get[string](d, "summary")
-		before, _, wraps := strings.Cut(summary+": "+get[string](d, "detail"), f.crash.Error())
+		summary := tfproto.Get[string](d, "summary")
+		before, _, wraps := strings.Cut(summary+": "+tfproto.Get[string](d, "detail"), f.crash.Error())
 		switch {
 		case wraps:
 			f.context = strings.Trim(before, ": \n")
@@ -66,28 +67,28 @@ func (f *failure) sift(diagnostics []protoreflect.Message) (others []protoreflec
 // fill puts an error wherever a response has room for one, and reports whether
 // it has.
 func fill(m protoreflect.Message, summary, detail string, others []protoreflect.Message) bool {
-	if f := diagnosticsField(m.Descriptor()); f != nil {
+	if f := tfproto.DiagnosticsField(m.Descriptor()); f != nil {
 		list := m.NewField(f).List()
 		d := list.AppendMutable().Message()
-		d.Set(field(d, "severity"), protoreflect.ValueOfEnum(severityError))
-		setString(d, "summary", summary)
-		setString(d, "detail", detail)
+		d.Set(tfproto.Field(d, "severity"), protoreflect.ValueOfEnum(tfproto.SeverityError))
+		tfproto.SetString(d, "summary", summary)
+		tfproto.SetString(d, "detail", detail)
 		for _, other := range others {
 			list.Append(protoreflect.ValueOfMessage(other))
 		}
 		m.Set(f, protoreflect.ValueOfList(list))
 		return true
 	}
-	if f := field(m, "completed"); f != nil && f.Message() != nil { // an action's last event
+	if f := tfproto.Field(m, "completed"); f != nil && f.Message() != nil { // an action's last event
 		return fill(m.Mutable(f).Message(), summary, detail, others)
 	}
-	if f := field(m, "error"); f != nil && f.Message() != nil { // a FunctionError
+	if f := tfproto.Field(m, "error"); f != nil && f.Message() != nil { // a FunctionError
 		m = m.Mutable(f).Message()
 	}
 	for _, name := range []protoreflect.Name{"text", "Error"} {
-		if f := field(m, name); f != nil && f.Kind() == protoreflect.StringKind {
+		if f := tfproto.Field(m, name); f != nil && f.Kind() == protoreflect.StringKind {
 			// Hosts put a full stop after this text, which would spoil a final link.
-			setString(m, name, summary+".\n\n"+detail+"\n\nThe call returned no result")
+			tfproto.SetString(m, name, summary+".\n\n"+detail+"\n\nThe call returned no result")
 			return true
 		}
 	}

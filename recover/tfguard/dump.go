@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plugsafe/plugsafe/internal/symbol"
+	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 )
 
 // A dump is what this process's goroutines wait for, by their number.

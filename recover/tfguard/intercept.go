@@ -11,6 +11,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
+
+	"github.com/plugsafe/plugsafe/internal/tfproto"
 )
 
 // providerMethod returns the name of a provider's method, such as "ReadResource".
@@ -42,16 +44,14 @@ func (s *server) unary(ctx context.Context, req any, info *grpc.UnaryServerInfo,
 	}
 	request, _ := req.(proto.Message)
 	var resp any // only to be read if the handler returned
-	o := s.newCall(method, request).run(ctx, func(ctx context.Context) (err error) {
+	c := s.newCall(method, request)
+	o := c.run(ctx, func(ctx context.Context) (err error) {
 		resp, err = handler(ctx, req)
 		return err
 	})
 	if o.failure == nil {
-		// Only this answer shows the defaults that SDKv2 fills in.
-		if prepared, ok := resp.(proto.Message); ok && o.err == nil && method == "PrepareProviderConfig" {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			s.addConfig(s.newCall(method, prepared))
+		if response, ok := resp.(proto.Message); ok && o.err == nil {
+			c.answered(response)
 		}
 		return resp, o.err
 	}
@@ -127,7 +127,7 @@ func (s *stream) SendMsg(m any) error {
 	if s.over {
 		return status.Error(codes.Aborted, "the call has been answered")
 	}
-	if message, ok := m.(proto.Message); ok && s.call.hasCrashed() && isVerdict(message.ProtoReflect()) {
+	if message, ok := m.(proto.Message); ok && s.call.hasCrashed() && tfproto.IsVerdict(message.ProtoReflect()) {
 		s.last = message
 		return nil
 	}

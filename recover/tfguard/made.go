@@ -10,8 +10,6 @@ import (
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 )
 
-type callKey struct{}
-
 // noteMade tells a call that is panicking what its resource's state holds by now.
 // A secret that the provider has just generated is in no request.
 func noteMade(ctx context.Context, state func() any) {

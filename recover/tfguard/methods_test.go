@@ -20,7 +20,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/testkit"
+	"github.com/plugsafe/plugsafe/internal/tfproto"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 )
 
@@ -102,10 +103,10 @@ func errorText(m protoreflect.Message) string {
 	if fields != 1 {
 		return ""
 	}
-	if d := diagnosticsOf(m); len(d) == 1 && isError(d[0]) {
-		return get[string](d[0], "summary") + "\n" + get[string](d[0], "detail")
+	if d := tfproto.Diagnostics(m); len(d) == 1 && tfproto.IsError(d[0]) {
+		return tfproto.Get[string](d[0], "summary") + "\n" + tfproto.Get[string](d[0], "detail")
 	}
-	return get[string](child(m, "error"), "text") + get[string](m, "Error")
+	return tfproto.Get[string](tfproto.Child(m, "error"), "text") + tfproto.Get[string](m, "Error")
 }
 
 // The examples module runs this too, on the newest terraform-plugin-go.
@@ -124,8 +125,8 @@ func TestEveryMethodHasASafeAnswer(t *testing.T) {
 				t.Fatalf("%s: %d responses", method.FullName(), len(responses))
 			}
 			text := errorText(responses[0])
-			testhost.Contains(t, text, "The acme provider crashed while ", "index out of range")
-			testhost.Lacks(t, text, "while handling", "%s")
+			testkit.Contains(t, text, "The acme provider crashed while ", "index out of range")
+			testkit.Lacks(t, text, "while handling", "%s")
 		}
 	}
 }
@@ -137,7 +138,7 @@ func TestSchemaCrashSticks(t *testing.T) {
 	for _, name := range []protoreflect.FullName{"tfplugin6.Provider.GetMetadata", "tfplugin6.Provider.ReadResource"} {
 		method, request = methodOf(name)
 		responses := callOnce(t, s, method, request, func() { t.Error("the provider was called again") })
-		testhost.Contains(t, errorText(responses[0]), "building its schema", "in Metadata")
+		testkit.Contains(t, errorText(responses[0]), "building its schema", "in Metadata")
 	}
 }
 
@@ -145,8 +146,8 @@ func TestMessageIsWithheldWithoutASchema(t *testing.T) {
 	method, request := methodOf("tfplugin6.Provider.ReadResource")
 	setValue(request, "current_state", "json", `{"password": "hunter2"}`)
 	text := errorText(callOnce(t, quietServer(), method, request, func() { panic("bad hunter2") })[0])
-	testhost.Contains(t, text, "withheld")
-	testhost.Lacks(t, text, "hunter2")
+	testkit.Contains(t, text, "withheld")
+	testkit.Lacks(t, text, "hunter2")
 }
 
 type diagnostics []string
@@ -163,8 +164,8 @@ func TestHelpersRecoverWithoutAGuard(t *testing.T) {
 	retried := Retry(ctx, func() *retryError { panic("bad hunter2") })()
 	_, _, err := Refresh(ctx, func() (any, string, error) { panic("bad hunter2") })()
 	for _, text := range []string{strings.Join(diags, "\n"), retried.Err.Error(), err.Error()} {
-		testhost.Contains(t, text, "crashed", "withheld")
-		testhost.Lacks(t, text, "hunter2")
+		testkit.Contains(t, text, "crashed", "withheld")
+		testkit.Lacks(t, text, "hunter2")
 	}
 }
 

@@ -1,6 +1,10 @@
 package tfguard
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/plugsafe/plugsafe/internal/tfproto"
+)
 
 // An operation is an RPC in a user's words.
 type operation struct {
@@ -40,9 +44,9 @@ func (c *call) operation() operation {
 	switch c.method {
 	case "ApplyResourceChange":
 		switch request := c.request.ProtoReflect(); {
-		case isNull(child(request, "planned_state")):
+		case tfproto.IsNull(tfproto.Child(request, "planned_state")):
 			return destroying
-		case isNull(child(request, "prior_state")):
+		case tfproto.IsNull(tfproto.Child(request, "prior_state")):
 			return creating
 		}
 		return updating

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/plugsafe/plugsafe/internal/tfproto"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 )
 
@@ -28,7 +29,7 @@ func (s *schemaSource) get() protoreflect.Message {
 	s.once.Do(func() {
 		s.got, _ = core.Try(schemaPatience, func() protoreflect.Message {
 			response, err := s.fetch()
-			if err != nil || slices.ContainsFunc(diagnosticsOf(response.ProtoReflect()), isError) {
+			if err != nil || slices.ContainsFunc(tfproto.Diagnostics(response.ProtoReflect()), tfproto.IsError) {
 				return nil
 			}
 			return response.ProtoReflect()
@@ -89,7 +90,7 @@ func (h *harvest) request(c *call) {
 		case f.Message() == nil || f.IsMap():
 		case f.Message().Name() != "DynamicValue" && f.Message().Name() != "RawState":
 		case f.IsList(): // a function's arguments: the host does not say which are sensitive
-			for _, argument := range children(c.request.ProtoReflect(), f.Name()) {
+			for _, argument := range tfproto.Children(c.request.ProtoReflect(), f.Name()) {
 				h.all(h.decode(argument), true)
 			}
 		case f.Name() == "limit" || strings.HasSuffix(string(f.Name()), "_identity"): // never sensitive
@@ -110,17 +111,17 @@ func (h *harvest) blockOf(c *call, name protoreflect.Name) protoreflect.Message 
 	if name == "provider_meta" {
 		where = name
 	}
-	schema := child(root, where)
-	if byType := get[protoreflect.Map](root, where); byType != nil {
+	schema := tfproto.Child(root, where)
+	if byType := tfproto.Get[protoreflect.Map](root, where); byType != nil {
 		if v := byType.Get(protoreflect.ValueOfString(c.subject()).MapKey()); v.IsValid() {
 			schema = v.Message()
 		}
 	}
-	if inner := child(schema, "schema"); inner != nil { // an action's
+	if inner := tfproto.Child(schema, "schema"); inner != nil { // an action's
 		schema = inner
 	}
 	h.unsure = h.unsure || root == nil
-	return child(schema, "block")
+	return tfproto.Child(schema, "block")
 }
 
 const nestingMap protoreflect.EnumNumber = 4 // for blocks and nested attributes alike
@@ -134,15 +135,15 @@ func (h *harvest) block(schema protoreflect.Message, value any) {
 		}
 	case map[string]any:
 		described := map[string]bool{}
-		for _, attribute := range children(schema, "attributes") {
-			name := get[string](attribute, "name")
+		for _, attribute := range tfproto.Children(schema, "attributes") {
+			name := tfproto.Get[string](attribute, "name")
 			described[name] = true
 			h.attribute(attribute, v[name])
 		}
-		for _, nested := range children(schema, "block_types") {
-			name := get[string](nested, "type_name")
+		for _, nested := range tfproto.Children(schema, "block_types") {
+			name := tfproto.Get[string](nested, "type_name")
 			described[name] = true
-			h.nested(child(nested, "block"), get[protoreflect.EnumNumber](nested, "nesting"), v[name])
+			h.nested(tfproto.Child(nested, "block"), tfproto.Get[protoreflect.EnumNumber](nested, "nesting"), v[name])
 		}
 		for name, member := range v {
 			if !described[name] { // from an older schema
@@ -155,11 +156,11 @@ func (h *harvest) block(schema protoreflect.Message, value any) {
 }
 
 func (h *harvest) attribute(schema protoreflect.Message, value any) {
-	object := child(schema, "nested_type")
-	nesting := get[protoreflect.EnumNumber](object, "nesting")
+	object := tfproto.Child(schema, "nested_type")
+	nesting := tfproto.Get[protoreflect.EnumNumber](object, "nesting")
 	switch {
-	case get[bool](schema, "sensitive") || get[bool](schema, "write_only"):
-		typ := string(get[[]byte](schema, "type"))
+	case tfproto.Get[bool](schema, "sensitive") || tfproto.Get[bool](schema, "write_only"):
+		typ := string(tfproto.Get[[]byte](schema, "type"))
 		h.all(value, nesting == nestingMap || strings.Contains(typ, `"map"`) || strings.Contains(typ, `"dynamic"`))
 	case object != nil:
 		h.nested(object, nesting, value)

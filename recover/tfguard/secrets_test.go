@@ -9,12 +9,14 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/plugsafe/plugsafe/internal/tfproto"
 )
 
 func setValue(request proto.Message, name, encoding protoreflect.Name, data string) {
 	m := request.ProtoReflect()
-	value := m.Mutable(field(m, name)).Message()
-	value.Set(field(value, encoding), protoreflect.ValueOfBytes([]byte(data)))
+	value := m.Mutable(tfproto.Field(m, name)).Message()
+	value.Set(tfproto.Field(value, encoding), protoreflect.ValueOfBytes([]byte(data)))
 }
 
 const testSchema = `resource_schemas { key: "" value { block {

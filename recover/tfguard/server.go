@@ -1,11 +1,8 @@
 package tfguard
 
 import (
-	"cmp"
 	"context"
-	"log/slog"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -13,8 +10,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/proc"
-	"github.com/plugsafe/plugsafe/internal/triage"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 )
 
@@ -27,9 +22,8 @@ type server struct {
 
 	mu       sync.Mutex
 	inFlight map[*call]struct{}
-	// configs are the calls that gave the provider its credentials.
-	configs []*call
-	first   *diag.Crash
+	providerFacts
+	first *diag.Crash
 	// broken is a crash that left the provider's schema half built.
 	broken   *diag.Crash
 	watchdog *watchdog
@@ -43,6 +37,9 @@ func newServer(g *core.Guard, address string, refuse bool) *server {
 	return s
 }
 
+// callKey finds the call in its context.
+type callKey struct{}
+
 // A call is one RPC.
 type call struct {
 	server  *server
@@ -54,22 +51,11 @@ type call struct {
 	// These are under the server's lock.
 	goroutine string
 	crash     *diag.Crash
-	made      any // the state that a helper saw at a panic
+	callFacts
 }
 
 func (s *server) newCall(method string, request proto.Message) *call {
 	return &call{server: s, method: method, request: request, stuck: make(chan struct{})}
-}
-
-func (c *call) forGuard() core.Call {
-	return core.Call{
-		RPC: c.method, Key: triage.ScopeResourceType, Subject: c.subject(),
-		Scopes: func() []slog.Attr {
-			return []slog.Attr{slog.String(triage.ScopeOperation, c.operation().verb), slog.String(triage.ScopeHost, cmp.Or(proc.Host(os.Getppid()), "terraform-or-opentofu"))}
-		},
-		Secrets: func() ([]string, bool) { return c.server.secrets(c) },
-		Crashed: func(crash *diag.Crash) { c.server.crashed(c, crash) },
-	}
 }
 
 // ambient serves a crash whose context does not lead to a call: SDKv2's oldest
@@ -115,7 +101,7 @@ func (c *call) run(ctx context.Context, handler func(context.Context) error) out
 			s.mu.Lock()
 			c.goroutine = id
 			s.mu.Unlock()
-			return handler(context.WithValue(ctx, callKey{}, c))
+			return handler(c.begin(context.WithValue(ctx, callKey{}, c)))
 		})
 		o := outcome{returned: crash == nil, err: err}
 		s.mu.Lock()
@@ -150,20 +136,9 @@ func (s *server) admit(c *call) *failure {
 	case s.refuse && s.first != nil && c.operation().changes:
 		return &failure{call: c, how: refused, crash: s.first}
 	}
-	if strings.HasPrefix(c.method, "Configure") {
-		s.addConfig(c)
-	}
 	s.inFlight[c] = struct{}{}
 	s.watch()
 	return nil
-}
-
-// addConfig keeps a message with the provider's credentials. The caller holds the lock.
-func (s *server) addConfig(c *call) {
-	s.configs = append(s.configs, c)
-	if s.guard.Watched() {
-		s.guard.NoteSecrets(everyValue(c))
-	}
 }
 
 // crashed records a crash, which belongs to no call if c is nil.

@@ -11,6 +11,8 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/plugsafe/plugsafe/internal/tfproto"
 )
 
 // minPart is the length from which a part of a secret document is a secret.
@@ -20,11 +22,11 @@ const minPart = 8
 // that encoding/json uses.
 func (h *harvest) decode(m protoreflect.Message) (value any) {
 	var err error
-	if packed := get[[]byte](m, "msgpack"); len(packed) > 0 {
+	if packed := tfproto.Get[[]byte](m, "msgpack"); len(packed) > 0 {
 		value, err = unpack(msgpack.NewDecoder(bytes.NewReader(packed)))
-	} else if text := get[[]byte](m, "json"); len(text) > 0 {
+	} else if text := tfproto.Get[[]byte](m, "json"); len(text) > 0 {
 		value, err = parseJSON(string(text))
-	} else if flat := get[protoreflect.Map](m, "flatmap"); flat != nil {
+	} else if flat := tfproto.Get[protoreflect.Map](m, "flatmap"); flat != nil {
 		value = unflatten(flat)
 	}
 	h.unsure = h.unsure || err != nil

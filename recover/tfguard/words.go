@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/scrub"
-	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/printable"
 )
 
 // A failure is a call that a crash made fail: its own, or an earlier one.
@@ -32,16 +32,16 @@ const (
 const maxName = 200
 
 func (f *failure) words() (summary, detail string) {
-	op, subject := f.call.operation(), scrub.Line(f.call.subject(), maxName)
+	op, subject := f.call.operation(), printable.Line(f.call.subject(), maxName)
 	doing := strings.TrimSpace(op.verb + " " + subject)
-	who := "The " + scrub.Line(f.call.server.name, maxName) + " provider"
+	who := "The " + printable.Line(f.call.server.name, maxName) + " provider"
 	if name := f.call.server.name; name == "" || name == "provider" { // SDKv2's default address
 		who = "The provider"
 	}
 	effect := strings.ReplaceAll(op.effect, "%s", cmp.Or(subject, "object"))
 	earlier := "an earlier crash"
-	if verb := triage.Scope(f.crash, triage.ScopeOperation); verb != "" {
-		earlier += " while " + strings.TrimSpace(verb+" "+triage.Scope(f.crash, triage.ScopeResourceType))
+	if verb := fields.Scope(f.crash, fields.ScopeOperation); verb != "" {
+		earlier += " while " + strings.TrimSpace(verb+" "+fields.Scope(f.crash, fields.ScopeResourceType))
 	}
 
 	var notes []string
@@ -49,7 +49,7 @@ func (f *failure) words() (summary, detail string) {
 	case crashedHere:
 		summary = who + " crashed while " + doing
 		if f.context != "" {
-			notes = append(notes, "The provider added: "+scrub.Line(f.context, 2*maxName)+".")
+			notes = append(notes, "The provider added: "+printable.Line(f.context, 2*maxName)+".")
 		}
 		if f.saved {
 			effect = "The " + subject + " is saved to state as tainted, so the next apply will replace it."

@@ -9,7 +9,7 @@ import (
 	"github.com/terraform-linters/tflint-plugin-sdk/tflint"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/scrub"
+	"github.com/plugsafe/plugsafe/internal/diag/printable"
 )
 
 // A check is the linting of one module. Only the SDK sees it as a runner.
@@ -48,7 +48,7 @@ func (r *rule) Check(runner tflint.Runner) error {
 
 // crashed answers a rule's crash. After an error tflint writes no file.
 func (c *check) crashed(v *visit, crash *diag.Crash) error {
-	config, name := c.round.config, scrub.Line(v.rule, maxName)
+	config, name := c.round.config, printable.Line(v.rule, maxName)
 	wayRound := "To lint without this rule, add --disable-rule=" + name
 	if slices.Contains(config.Only, v.rule) { // which overrules --disable-rule
 		wayRound = "To lint without this rule, replace --only=" + name + " with --disable-rule=" + name
@@ -92,7 +92,7 @@ func (c *check) emit(v *visit, crash *diag.Crash, wayRound string) bool {
 	// escapes in a prefilled link. It prints a rule's link as it is.
 	var under crashRule
 	if link := crash.IssueLink(); link != "" && strings.Contains(text, link) {
-		under.link, text = link, strings.Replace(text, link, scrub.Line(crash.Build.IssueURL, maxName), 1)
+		under.link, text = link, strings.Replace(text, link, printable.Line(crash.Build.IssueURL, maxName), 1)
 	}
 	if c.tracker.Runner.EmitIssue(&under, text, c.anchor(v)) != nil {
 		return false

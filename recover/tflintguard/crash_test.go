@@ -5,31 +5,31 @@ import (
 	"testing"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/testhost"
-	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/testkit"
 )
 
 var crashing = thing(`before = 1`, `boom   = "x"`, `after  = 1`)
 
 func TestRuleCrashIsAnError(t *testing.T) {
 	eachHost(t, func(t *testing.T, h host) {
-		testhost.Contains(t, h.project(t, crashing, unguarded).lint(exitError).Stderr, "error reading from server")
+		testkit.Contains(t, h.project(t, crashing, unguarded).lint(exitError).Stderr, "error reading from server")
 
 		p := h.project(t, crashing)
 		out := p.lint(exitError).Stderr
 		report, _ := p.report()
-		testhost.Contains(t, out,
+		testkit.Contains(t, out,
 			"tflint-ruleset-faulty 1.2.3 crashed in rule faulty_boom; it last evaluated main.tf:3\n",
 			"    boom on x\n", "main.boom.func1 (rules.go:", "add --disable-rule=faulty_boom\n",
 			report.Crash.ID[:12]+".json", "https://example.com/faulty/issues")
 		for key, want := range map[string]string{"host": "tflint", "rpc": "Check", "rule": "faulty_boom", "source": "main.tf:3"} {
-			if got := triage.Scope(report.Crash, key); got != want {
+			if got := fields.Scope(report.Crash, key); got != want {
 				t.Errorf("scope %s is %q, want %q", key, got, want)
 			}
 		}
 
 		p.lintJSON(exitIssues, "--disable-rule=faulty_boom").wantRules(t, "faulty_before", "faulty_after")
-		testhost.Contains(t, p.lint(exitError, "--only=faulty_boom").Stderr, "replace --only=faulty_boom with --disable-rule=faulty_boom")
+		testkit.Contains(t, p.lint(exitError, "--only=faulty_boom").Stderr, "replace --only=faulty_boom with --disable-rule=faulty_boom")
 	})
 }
 
@@ -40,7 +40,7 @@ func TestNoFlagHidesTheError(t *testing.T) {
 		if len(f.Errors) != 1 {
 			t.Fatalf("want one error: %+v", f)
 		}
-		testhost.Contains(t, f.Errors[0].Message, "crashed in rule faulty_boom", "boom on x")
+		testkit.Contains(t, f.Errors[0].Message, "crashed in rule faulty_boom", "boom on x")
 	})
 }
 
@@ -52,7 +52,7 @@ func TestPlainRuleSetAndNilGuard(t *testing.T) {
 		} {
 			p := h.project(t, crashing, "FAULTY_SERVE="+serve)
 			p.write(".tflint.hcl", "plugin \"terraform\" { enabled = false }\nplugin \"faulty\" { enabled = true }\n")
-			testhost.Contains(t, p.lint(exitError).Stderr, want)
+			testkit.Contains(t, p.lint(exitError).Stderr, want)
 		}
 	})
 }
@@ -62,7 +62,7 @@ func TestCallbacks(t *testing.T) {
 		for _, attribute := range []string{"boom", "walk", "torn", "stray", "spawn"} {
 			for env, cause := range map[string]diag.Cause{"FAULTY_BY=panic": diag.CausePanic, byGoexit: diag.CauseGoexit} {
 				p := h.project(t, thing(`other = 1`, attribute+` = "x"`, `last = 1`), env)
-				testhost.Contains(t, p.lint(exitError).Stderr, "crashed in rule faulty_"+attribute+"; it last evaluated main.tf:3\n")
+				testkit.Contains(t, p.lint(exitError).Stderr, "crashed in rule faulty_"+attribute+"; it last evaluated main.tf:3\n")
 				if report, _ := p.report(); report.Crash.Cause != cause || report.Count != 1 {
 					t.Errorf("%s: got %d of %s, want one %s", attribute, report.Count, report.Crash.Cause, cause)
 				}
@@ -78,16 +78,16 @@ func TestMethods(t *testing.T) {
 		} {
 			p := h.project(t, thing(`after = 1`), "FAULTY_IN="+method, keepGoing)
 			out := p.lint(exitError, "--force").Stderr
-			testhost.Contains(t, out, "tflint-ruleset-faulty 1.2.3 crashed in "+method+"\n", "broken "+method, "set enabled = false")
-			testhost.Lacks(t, out, "plugin-block-credential", "--disable-rule")
+			testkit.Contains(t, out, "tflint-ruleset-faulty 1.2.3 crashed in "+method+"\n", "broken "+method, "set enabled = false")
+			testkit.Lacks(t, out, "plugin-block-credential", "--disable-rule")
 			if report, _ := p.report(); report.Count != 1 {
 				t.Errorf("%s crashed %d times", method, report.Count)
 			}
 		}
-		testhost.Contains(t, h.project(t, "", "FAULTY_IN=RuleNames", byGoexit).lint(exitError).Stderr, "crashed in RuleNames", "Goexit")
-		testhost.Contains(t, h.project(t, "", "FAULTY_IN=Error").lint(exitError).Stderr, "crashed in ApplyConfig", "(*configError).Error")
+		testkit.Contains(t, h.project(t, "", "FAULTY_IN=RuleNames", byGoexit).lint(exitError).Stderr, "crashed in RuleNames", "Goexit")
+		testkit.Contains(t, h.project(t, "", "FAULTY_IN=Error").lint(exitError).Stderr, "crashed in ApplyConfig", "(*configError).Error")
 		for _, method := range []string{"RuleSetName", "RuleSetVersion"} {
-			testhost.Contains(t, h.project(t, "", "FAULTY_IN="+method).lint(exitClean, "--version").Stdout, "1.2.3 crashed in "+method)
+			testkit.Contains(t, h.project(t, "", "FAULTY_IN="+method).lint(exitClean, "--version").Stdout, "1.2.3 crashed in "+method)
 		}
 	})
 }
@@ -113,7 +113,7 @@ func TestCalledModules(t *testing.T) {
 			p := h.project(t, "module \"child\" {\n  source = \"./child\"\n  count  = 6\n}\n", serve)
 			p.write("child/main.tf", crashing)
 			out := strings.ReplaceAll(p.lint(exitError).Stderr, `\`, "/")
-			testhost.Contains(t, out, "crashed in rule faulty_boom while checking module.child; it last evaluated child/main.tf:3")
+			testkit.Contains(t, out, "crashed in rule faulty_boom while checking module.child; it last evaluated child/main.tf:3")
 			p.report()
 		}
 	})
@@ -127,7 +127,7 @@ func TestRecursive(t *testing.T) {
 			p.write(dir+"/.tflint.hcl", config)
 		}
 		out := strings.ReplaceAll(p.lint(exitError, "--recursive").Output(), `\`, "/")
-		testhost.Contains(t, out, "it last evaluated a/main.tf:3", "it last evaluated c/main.tf:3")
+		testkit.Contains(t, out, "it last evaluated a/main.tf:3", "it last evaluated c/main.tf:3")
 		if report, _ := p.report(); report.Count != 2 {
 			t.Errorf("the report counts %d crashes, want 2", report.Count)
 		}
@@ -161,9 +161,9 @@ variable "pin" {
 		} {
 			p := h.project(t, thing(attributes...)+variables, keepGoing, "TFLINT_LOG=error")
 			out := p.lint(exitIssues).Output()
-			testhost.Contains(t, out, "shown", "[redacted]")
+			testkit.Contains(t, out, "shown", "[redacted]")
 			_, report := p.report()
-			testhost.Lacks(t, strings.ToLower(out+report), "hunter2", "73914628", "7.3914628")
+			testkit.Lacks(t, strings.ToLower(out+report), "hunter2", "73914628", "7.3914628")
 		}
 
 		// Whether tflint hands these over depends on its version and the SDK's.
@@ -173,7 +173,7 @@ variable "pin" {
 			{`for_each = { a = var.secret }`, `bound = each.value`},
 		} {
 			p := h.project(t, thing(attributes...)+variables+ephemeral, "TFLINT_LOG=error", keepGoing)
-			testhost.Lacks(t, p.lint(exitIssues).Output(), "hunter2")
+			testkit.Lacks(t, p.lint(exitIssues).Output(), "hunter2")
 		}
 	})
 }
@@ -181,16 +181,16 @@ variable "pin" {
 func TestTextStaysText(t *testing.T) {
 	eachHost(t, func(t *testing.T, h host) {
 		out := h.project(t, thing(`before = 1`, `blind = 1`), "TFLINT_LOG=debug").lint(exitError).Stderr
-		testhost.Contains(t, out, "crashed in rule faulty_blind\n", "    panic: a\n    panic: b\uFFFD\n")
+		testkit.Contains(t, out, "crashed in rule faulty_blind\n", "    panic: a\n    panic: b\uFFFD\n")
 		// The place of an earlier rule says nothing about this one.
-		testhost.Lacks(t, out, "\npanic: ", "faulty: panic: ", "\x1b", "last evaluated")
+		testkit.Lacks(t, out, "\npanic: ", "faulty: panic: ", "\x1b", "last evaluated")
 	})
 }
 
 func TestInvalidUTF8IsDelivered(t *testing.T) {
 	eachHost(t, func(t *testing.T, h host) {
 		main := thing(`garbled = 1`)
-		testhost.Contains(t, h.project(t, main, unguarded).lint(exitError).Stderr, "invalid UTF-8")
-		testhost.Contains(t, h.project(t, main).lint(exitIssues).Stdout, "plain caf\uFFFD (", "fixable caf\uFFFD (")
+		testkit.Contains(t, h.project(t, main, unguarded).lint(exitError).Stderr, "invalid UTF-8")
+		testkit.Contains(t, h.project(t, main).lint(exitIssues).Stdout, "plain caf\uFFFD (", "fixable caf\uFFFD (")
 	})
 }

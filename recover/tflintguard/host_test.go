@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/plugsafe/plugsafe/internal/store"
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/report/store"
+	"github.com/plugsafe/plugsafe/internal/testkit"
 )
 
 const (
@@ -40,15 +40,15 @@ type host struct{ tflint, plugins string }
 // eachHost runs a test on the newest and oldest tflint, each with the newest and oldest SDK.
 func eachHost(t *testing.T, test func(*testing.T, host)) {
 	t.Parallel()
-	for name, find := range map[string]func(testing.TB, string) string{"tflint": testhost.Find, "old-tflint": testhost.FindOld} {
-		for sdk, module := range map[string]testhost.Module{"sdk": testhost.Newest, "old-sdk": testhost.Oldest} {
+	for name, find := range map[string]func(testing.TB, string) string{"tflint": testkit.Find, "old-tflint": testkit.FindOld} {
+		for sdk, module := range map[string]testkit.Module{"sdk": testkit.Newest, "old-sdk": testkit.Oldest} {
 			t.Run(name+"_"+sdk, func(t *testing.T) {
 				t.Parallel()
 				tflint, program := find(t, "tflint"), "tflint-ruleset-faulty"
 				if runtime.GOOS == "windows" {
 					program += ".exe"
 				}
-				test(t, host{tflint, filepath.Dir(testhost.Build(t, module, "recover/tflintguard/internal/faulty", program))})
+				test(t, host{tflint, filepath.Dir(testkit.Build(t, module, "recover/tflintguard/internal/faulty", program))})
 			})
 		}
 	}
@@ -78,11 +78,11 @@ func thing(attributes ...string) string {
 	return "resource \"thing\" \"a\" {\n  " + strings.Join(attributes, "\n  ") + "\n}\n"
 }
 
-func (p *project) write(name, content string) { testhost.Write(p.t, p.dir, name, content) }
+func (p *project) write(name, content string) { testkit.Write(p.t, p.dir, name, content) }
 
-func (p *project) lint(code int, args ...string) testhost.Result {
+func (p *project) lint(code int, args ...string) testkit.Result {
 	p.t.Helper()
-	result := testhost.Run(p.t, p.dir, p.env, p.tflint, append(args, "--no-color")...)
+	result := testkit.Run(p.t, p.dir, p.env, p.tflint, append(args, "--no-color")...)
 	if result.Code != code {
 		p.t.Errorf("tflint %v with %v exited with %d, want %d:\n%s", args, p.env[2:], result.Code, code, result.Output())
 	}

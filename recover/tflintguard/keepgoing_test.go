@@ -3,7 +3,7 @@ package tflintguard_test
 import (
 	"testing"
 
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/testkit"
 )
 
 func TestKeepGoing(t *testing.T) {
@@ -12,16 +12,16 @@ func TestKeepGoing(t *testing.T) {
 		f := p.lintJSON(exitIssues, "--minimum-failure-severity=error")
 		f.wantRules(t, "faulty_before", "plugsafe_crash", "faulty_after")
 		issue := f.Issues[1]
-		testhost.Contains(t, issue.Message, "1.2.3 crashed in rule faulty_boom; it last evaluated main.tf:4", "--disable-rule=faulty_boom")
-		testhost.Contains(t, issue.Rule.Link, "https://example.com/faulty/issues")
+		testkit.Contains(t, issue.Message, "1.2.3 crashed in rule faulty_boom; it last evaluated main.tf:4", "--disable-rule=faulty_boom")
+		testkit.Contains(t, issue.Rule.Link, "https://example.com/faulty/issues")
 		if issue.Range.Filename != "main.tf" || issue.Range.Start.Line != 4 {
 			t.Errorf("the issue is at %+v", issue.Range)
 		}
 
 		// The two ways of hiding it that the docs warn of.
 		forced := p.lint(exitClean, "--force").Stdout
-		testhost.Contains(t, forced, "(plugsafe_crash)")
-		testhost.Lacks(t, forced, "%!")
+		testkit.Contains(t, forced, "(plugsafe_crash)")
+		testkit.Lacks(t, forced, "%!")
 		p.lintJSON(exitClean, "--filter=other.tf").wantRules(t)
 	})
 }
@@ -53,7 +53,7 @@ func TestFixNeverDamagesAFile(t *testing.T) {
 		} {
 			for _, env := range [][]string{nil, {keepGoing}, {keepGoing, byGoexit}} {
 				p := h.project(t, main, env...)
-				testhost.Contains(t, p.lint(exitError, "--fix", "--force").Stderr, "crashed in rule "+rule, "--fix has changed no file")
+				testkit.Contains(t, p.lint(exitError, "--fix", "--force").Stderr, "crashed in rule "+rule, "--fix has changed no file")
 				p.wantFile("main.tf", main)
 			}
 		}

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/testkit"
 )
 
 // An editor is the client of "tflint --langserver", with main.tf open.
@@ -35,7 +35,7 @@ func (p *project) edit(args ...string) *editor {
 	p.t.Cleanup(cancel)
 	e := &editor{t: p.t, uri: "file:///" + strings.TrimPrefix(filepath.ToSlash(filepath.Join(p.dir, "main.tf")), "/")}
 	e.cmd = exec.CommandContext(ctx, p.tflint, append(args, "--langserver")...)
-	e.cmd.Dir, e.cmd.Env, e.cmd.Stderr = p.dir, testhost.Env(p.env...), &e.stderr
+	e.cmd.Dir, e.cmd.Env, e.cmd.Stderr = p.dir, testkit.Env(p.env...), &e.stderr
 	in, err := e.cmd.StdinPipe()
 	e.must(err)
 	out, err := e.cmd.StdoutPipe()
@@ -112,13 +112,13 @@ func TestLanguageServerLintsTheNextEdit(t *testing.T) {
 			for i := range keystrokes {
 				shown := e.typeIn(thing(`boom = "`+strings.Repeat("x", i)+`"`, `after = 1`))
 				if env == keepGoing {
-					testhost.Contains(t, shown, "crashed in rule faulty_boom", "found after")
+					testkit.Contains(t, shown, "crashed in rule faulty_boom", "found after")
 				}
 			}
 			if shown := e.typeIn(thing(`before = 1`)); shown != "found before\n" {
 				t.Errorf("%s: the next edit shows %q", env, shown)
 			}
-			testhost.Contains(t, e.quit(), "crashed in rule faulty_boom")
+			testkit.Contains(t, e.quit(), "crashed in rule faulty_boom")
 			if report, _ := p.report(); report.Count != keystrokes {
 				t.Errorf("%s: the report counts %d crashes, want %d", env, report.Count, keystrokes)
 			}
@@ -135,13 +135,13 @@ func TestLanguageServerShowsAMethodsCrash(t *testing.T) {
 			if shown := e.typeIn(thing(`after = 1`)); shown != "" {
 				t.Errorf("rules ran after a crash in %s: %q", method, shown)
 			}
-			testhost.Contains(t, e.quit(), "crashed in "+method)
+			testkit.Contains(t, e.quit(), "crashed in "+method)
 		}
 
 		e := h.project(t, thing(`other = 1`), "FAULTY_IN=ConfigSchema", "TFLINT_LOG=error").edit()
 		e.typeIn(thing(`after = 1`))
 		log := e.quit()
-		testhost.Contains(t, log, "plugsafe recovered from a crash", "broken ConfigSchema")
-		testhost.Lacks(t, log, "Failed to parse")
+		testkit.Contains(t, log, "plugsafe recovered from a crash", "broken ConfigSchema")
+		testkit.Lacks(t, log, "Failed to parse")
 	})
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/terraform-linters/tflint-plugin-sdk/logger"
 	"github.com/terraform-linters/tflint-plugin-sdk/tflint"
 
-	"github.com/plugsafe/plugsafe/internal/scrub"
-	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/printable"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 )
 
@@ -77,7 +77,7 @@ func newRuleSet(g *core.Guard, inner tflint.RuleSet, o options) *ruleSet {
 	s.identity = sync.OnceValues(s.identify)
 	// A rule has no context to give to guard.Go, yet such a crash has its secrets.
 	g.SetAmbient(func() core.Call {
-		return core.Call{Key: triage.ScopeHost, Subject: hostName, Secrets: s.secrets.all, Identity: s.identity}
+		return core.Call{Key: fields.ScopeHost, Subject: hostName, Secrets: s.secrets.all, Identity: s.identity}
 	})
 	return s
 }
@@ -134,7 +134,7 @@ func (s *ruleSet) VersionConstraint() string { return s.constraint() }
 func (s *ruleSet) RuleSetVersion() string {
 	version := s.version()
 	if err := s.failure(); err != nil {
-		return scrub.Clean(err.Error())
+		return printable.Clean(err.Error())
 	}
 	return version
 }

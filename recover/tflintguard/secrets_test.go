@@ -14,8 +14,8 @@ import (
 	"github.com/terraform-linters/tflint-plugin-sdk/tflint"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/plugsafe/plugsafe/internal/testhost"
-	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/internal/diag/triage"
+	"github.com/plugsafe/plugsafe/internal/testkit"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 )
 
@@ -43,8 +43,8 @@ func TestBoundSecretNeverShows(t *testing.T) {
 		value, _ := content.Blocks[0].Body.Attributes["a"].Expr.Value(nil)
 		panic(value.GoString())
 	}))
-	testhost.Contains(t, err.Error(), "shown", "[redacted]")
-	testhost.Lacks(t, err.Error(), "hunter2")
+	testkit.Contains(t, err.Error(), "shown", "[redacted]")
+	testkit.Lacks(t, err.Error(), "hunter2")
 }
 
 func TestTooManySecretsWithholdTheMessage(t *testing.T) {
@@ -54,8 +54,8 @@ func TestTooManySecretsWithholdTheMessage(t *testing.T) {
 	}
 	s.secrets.add(context.Background(), []string{"hunter2", "0"})
 	err := s.call("NewRunner", func() error { panic("hunter2") })
-	testhost.Contains(t, err.Error(), triage.Withheld)
-	testhost.Lacks(t, err.Error(), "hunter2")
+	testkit.Contains(t, err.Error(), triage.Withheld)
+	testkit.Lacks(t, err.Error(), "hunter2")
 }
 
 func TestMarkedInValueSkipsWhatHasNoText(t *testing.T) {

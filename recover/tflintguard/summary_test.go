@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/testkit"
 )
 
 // summary returns the one line of the log that sums the run up.
@@ -21,7 +21,7 @@ func (p *project) summary(code int, args ...string) string {
 	if len(found) != 1 {
 		p.t.Fatalf("want one summary in:\n%s", log)
 	}
-	testhost.Contains(p.t, found[0], "[INFO]", "ruleset=tflint-ruleset-faulty ", "version=1.2.3 ")
+	testkit.Contains(p.t, found[0], "[INFO]", "ruleset=tflint-ruleset-faulty ", "version=1.2.3 ")
 	return found[0]
 }
 
@@ -32,15 +32,15 @@ func TestSummary(t *testing.T) {
 		p.write("child/main.tf", "")
 		only := []string{"--only=faulty_before", "--only=faulty_boom", "--only=faulty_after"}
 		quiet := p.lint(exitIssues, only...)
-		testhost.Lacks(t, quiet.Stderr, "normal exit")
-		testhost.Contains(t, p.summary(exitIssues, only...), "files=3 ", "rules=3 ", "issues=2 ", "crashes=1 ", "It recovered")
+		testkit.Lacks(t, quiet.Stderr, "normal exit")
+		testkit.Contains(t, p.summary(exitIssues, only...), "files=3 ", "rules=3 ", "issues=2 ", "crashes=1 ", "It recovered")
 		if logged := p.lint(exitIssues, only...); logged.Stdout != quiet.Stdout {
 			t.Errorf("with the summary:\n%s\nwithout:\n%s", logged.Stdout, quiet.Stdout)
 		}
 
 		healthy := h.project(t, thing(`other = 1`)).summary(exitClean)
-		testhost.Contains(t, healthy, "files=1 ", "issues=0 ", "crashes=0 ")
-		testhost.Lacks(t, healthy, "no files", "no rules")
+		testkit.Contains(t, healthy, "files=1 ", "issues=0 ", "crashes=0 ")
+		testkit.Lacks(t, healthy, "no files", "no rules")
 	})
 }
 
@@ -49,16 +49,16 @@ func TestSummaryExplainsASilentRun(t *testing.T) {
 		p := h.project(t, "")
 		p.write("below/main.tf", crashing)
 		line := p.summary(exitClean)
-		testhost.Contains(t, line, "no files", "--recursive", "--chdir", "files=0 ")
-		testhost.Lacks(t, line, "no rules")
+		testkit.Contains(t, line, "no files", "--recursive", "--chdir", "files=0 ")
+		testkit.Lacks(t, line, "no rules")
 
 		p = h.project(t, crashing)
 		p.write(".tflint.hcl", "config { disabled_by_default = true }\nplugin \"faulty\" { enabled = true }\n")
 		line = p.summary(exitClean)
-		testhost.Contains(t, line, "no rules", ".tflint.hcl", "rules=0 ")
-		testhost.Lacks(t, line, "no files")
+		testkit.Contains(t, line, "no rules", ".tflint.hcl", "rules=0 ")
+		testkit.Lacks(t, line, "no files")
 
-		testhost.Contains(t, h.project(t, crashing).summary(exitError, "--enable-rule=misspelt"), "did not ask it to check anything")
-		testhost.Contains(t, h.project(t, thing(`refuse = 1`)).summary(exitError), "It returned an error")
+		testkit.Contains(t, h.project(t, crashing).summary(exitError, "--enable-rule=misspelt"), "did not ask it to check anything")
+		testkit.Contains(t, h.project(t, thing(`refuse = 1`)).summary(exitError), "It returned an error")
 	})
 }

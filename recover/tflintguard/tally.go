@@ -14,7 +14,7 @@ import (
 	"github.com/terraform-linters/tflint-plugin-sdk/tflint"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/scrub"
+	"github.com/plugsafe/plugsafe/internal/diag/printable"
 )
 
 // A tally counts what the plugin did, for the summary at its end. Without one,
@@ -67,7 +67,7 @@ func (t *tally) log(stderr io.Writer, identity func() (name, version string)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	hclog.New(&hclog.LoggerOptions{JSONFormat: true, Output: stderr}).Info(strings.TrimSuffix(t.verdict(), "."),
-		"ruleset", scrub.Line(cmp.Or(name, "unnamed"), maxName), "version", scrub.Line(version, maxName),
+		"ruleset", printable.Line(cmp.Or(name, "unnamed"), maxName), "version", printable.Line(version, maxName),
 		"files", len(t.files), "rules", len(t.rules), "issues", t.issues.Load(), "crashes", t.crashes.Load())
 }
 

@@ -13,8 +13,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/scrub"
-	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/printable"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 )
 
@@ -47,7 +47,7 @@ type visit struct {
 func (v *visit) run(fn func(context.Context) error) (crash *diag.Crash, err error) {
 	s := v.set
 	call := core.Call{
-		RPC: v.method, Key: triage.ScopeRule, Subject: v.rule,
+		RPC: v.method, Key: fields.ScopeRule, Subject: v.rule,
 		Scopes: v.scopes, Secrets: s.secrets.all, Identity: s.identity,
 	}
 	crash, err = s.guard.Run(context.Background(), call, func(ctx context.Context) error {
@@ -64,8 +64,8 @@ func (v *visit) run(fn func(context.Context) error) (crash *diag.Crash, err erro
 	if crash == nil {
 		return nil, err
 	}
-	crash = triage.Copy(crash)
-	if triage.Scope(crash, triage.ScopeHost) == "" { // caught by another guard, which knew no secrets
+	crash = fields.Copy(crash)
+	if fields.Scope(crash, fields.ScopeHost) == "" { // caught by another guard, which knew no secrets
 		secrets, sure := s.secrets.all()
 		s.guard.Scrub(crash, secrets, sure)
 	}
@@ -73,9 +73,9 @@ func (v *visit) run(fn func(context.Context) error) (crash *diag.Crash, err erro
 }
 
 func (v *visit) scopes() []slog.Attr {
-	scopes := []slog.Attr{slog.String(triage.ScopeHost, hostName)}
+	scopes := []slog.Attr{slog.String(fields.ScopeHost, hostName)}
 	if place, ok := v.lastPlace(); ok {
-		scopes = append(scopes, slog.String(triage.ScopeSource, fileLine(place)))
+		scopes = append(scopes, slog.String(fields.ScopeSource, fileLine(place)))
 	}
 	return scopes
 }
@@ -131,5 +131,5 @@ func (v *visit) text(crash *diag.Crash, module string, notes ...string) string {
 	}
 	told := *crash
 	told.Notes = slices.Concat(notes, crash.Notes)
-	return scrub.Line(headline, 4*maxName) + "\n\n" + told.Detail()
+	return printable.Line(headline, 4*maxName) + "\n\n" + told.Detail()
 }

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/plugsafe/plugsafe/internal/delivery/fakesentry"
-	"github.com/plugsafe/plugsafe/internal/store"
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/report/store"
+	"github.com/plugsafe/plugsafe/internal/testkit"
+	"github.com/plugsafe/plugsafe/internal/testkit/fakesentry"
 	"github.com/plugsafe/plugsafe/report/sentryreport"
 )
 
@@ -77,7 +77,7 @@ func TestEmptyDSNDoesNothing(t *testing.T) {
 	users, m := fakesentry.New(t), newMachine(t)
 	m = m.with("SENTRY_DSN=" + users.DSN())
 	m.run(plugin{Crashes: 1})
-	testhost.Lacks(t, m.with("PLUGSAFE_SEND=").run(plugin{Crashes: 1}), "PLUGSAFE_SEND")
+	testkit.Lacks(t, m.with("PLUGSAFE_SEND=").run(plugin{Crashes: 1}), "PLUGSAFE_SEND")
 	users.Want(0)
 	if got := m.report().Deliveries; got != nil {
 		t.Errorf("deliveries: %+v", got)
@@ -100,8 +100,8 @@ func TestMalformedDSN(t *testing.T) {
 		if err == nil || reporter != nil {
 			t.Fatalf("New took %s", dsn)
 		}
-		testhost.Contains(t, err.Error(), "sentryreport: malformed Sentry DSN", want)
-		testhost.Lacks(t, err.Error(), "k3y", "hunter2")
+		testkit.Contains(t, err.Error(), "sentryreport: malformed Sentry DSN", want)
+		testkit.Lacks(t, err.Error(), "k3y", "hunter2")
 	}
 }
 
@@ -111,7 +111,7 @@ func TestHealthyRunTouchesNothing(t *testing.T) {
 	connections := countConnections(server)
 	server.Start()
 	dir := filepath.Join(string(m.dir), "new")
-	testhost.Contains(t, m.with("PLUGSAFE_DIR="+dir).run(plugin{DSN: server.DSN()}), "flush: <nil>")
+	testkit.Contains(t, m.with("PLUGSAFE_DIR="+dir).run(plugin{DSN: server.DSN()}), "flush: <nil>")
 	if _, err := os.Stat(dir); err == nil || connections.Load() != 0 {
 		t.Errorf("folder: %v; connections: %d", err, connections.Load())
 	}
@@ -126,13 +126,13 @@ func TestOnlyThisPackageLinksSentry(t *testing.T) {
 	t.Parallel()
 	deps := func(packages ...string) string {
 		cmd := exec.Command("go", append([]string{"list", "-e", "-deps"}, packages...)...)
-		cmd.Dir = testhost.Root()
+		cmd.Dir = testkit.Root()
 		out, err := cmd.Output()
 		must(t, err)
 		return string(out)
 	}
 	others := deps("./diag/...", "./report", "./recover/...")
-	testhost.Contains(t, others, "plugsafe/recover/guard\n")
+	testkit.Contains(t, others, "plugsafe/recover/guard\n")
 	if strings.Contains(others, "getsentry") || !strings.Contains(deps("./report/sentryreport"), "getsentry") {
 		t.Errorf("the other packages depend on:\n%s", others)
 	}

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plugsafe/plugsafe/internal/delivery/fakesentry"
-	"github.com/plugsafe/plugsafe/internal/store"
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/report/store"
+	"github.com/plugsafe/plugsafe/internal/testkit"
+	"github.com/plugsafe/plugsafe/internal/testkit/fakesentry"
 	"github.com/plugsafe/plugsafe/report/sentryreport"
 )
 
@@ -43,10 +43,10 @@ func TestAnswers(t *testing.T) {
 			out := m.run(plugin{DSN: server.DSN(), Crashes: 1})
 			server.Want(1)
 			if tc.status == 200 {
-				testhost.Contains(t, out, "flush: <nil>")
+				testkit.Contains(t, out, "flush: <nil>")
 				m.want(store.Sent, 1)
 			} else {
-				testhost.Contains(t, out, fmt.Sprintf("/42 rejected the event: HTTP %d", tc.status))
+				testkit.Contains(t, out, fmt.Sprintf("/42 rejected the event: HTTP %d", tc.status))
 				if d := m.want(store.Rejected, 0); d.Status != tc.status {
 					t.Errorf("recorded status %d", d.Status)
 				}
@@ -57,7 +57,7 @@ func TestAnswers(t *testing.T) {
 			out = m.run(plugin{DSN: server.DSN(), Crashes: 1, Message: "another bug"})
 			if tc.limited {
 				server.Want(1)
-				testhost.Contains(t, out, "asked for no events until")
+				testkit.Contains(t, out, "asked for no events until")
 				m.want(store.Queued, 0)
 				m.age(time.Hour)
 				m.run(plugin{DSN: server.DSN()})
@@ -84,10 +84,10 @@ func TestRefusedConnection(t *testing.T) {
 	dsn := strings.Replace(server.DSN(), server.Listener.Addr().String(), conn.LocalAddr().String(), 1)
 	for i := range 5 { // a quick failure costs nothing, so it earns no pause
 		out := m.run(plugin{DSN: dsn, Crashes: max(0, 1-i)})
-		testhost.Contains(t, out, "could not reach", "refused")
-		testhost.Lacks(t, out, fakesentry.Key, fakesentry.Secret)
+		testkit.Contains(t, out, "could not reach", "refused")
+		testkit.Lacks(t, out, fakesentry.Key, fakesentry.Secret)
 	}
-	testhost.Contains(t, m.want(store.Queued, 0).Detail, "refused")
+	testkit.Contains(t, m.want(store.Queued, 0).Detail, "refused")
 
 	must(t, conn.(*net.TCPConn).SetLinger(0))
 	conn.Close()
@@ -107,13 +107,13 @@ func TestKilledInTheMiddleOfASend(t *testing.T) {
 	server.Hang()
 	p := m.start(plugin{DSN: server.DSN(), Crashes: 1, Stay: true})
 	first := server.Await(1)[0]
-	testhost.Contains(t, p.line(), "nil pointer dereference") // the call is over, and the send is not
+	testkit.Contains(t, p.line(), "nil pointer dereference") // the call is over, and the send is not
 
 	// While it lives, its claim keeps others from the event.
-	testhost.Contains(t, m.run(plugin{DSN: server.DSN()}), "flush: <nil>")
+	testkit.Contains(t, m.run(plugin{DSN: server.DSN()}), "flush: <nil>")
 	server.Want(1)
 	p.kill()
-	testhost.Contains(t, m.want(store.Queued, 0).Detail, "no answer")
+	testkit.Contains(t, m.want(store.Queued, 0).Detail, "no answer")
 
 	server.Answer(200)
 	m.together(10, plugin{DSN: server.DSN()})
@@ -152,11 +152,11 @@ func TestServerThatNeverAnswers(t *testing.T) {
 	for i := range 3 {
 		p := m.start(plugin{DSN: server.DSN(), Crashes: max(0, 1-i), Stay: true, Patience: 20 * time.Millisecond})
 		server.Await(i + 1)
-		testhost.Contains(t, p.wait(), "context deadline exceeded")
+		testkit.Contains(t, p.wait(), "context deadline exceeded")
 		m.want(store.Queued, 0)
 	}
 	// From now on healthy runs stop paying for it at exit.
-	testhost.Contains(t, m.run(plugin{DSN: server.DSN()}), "did not answer the last 3 times")
+	testkit.Contains(t, m.run(plugin{DSN: server.DSN()}), "did not answer the last 3 times")
 	server.Want(3)
 
 	server.Answer(200)
@@ -255,16 +255,16 @@ func TestFlushTriesOnceMore(t *testing.T) {
 		time.Sleep(2 * time.Millisecond)
 	}
 	server.Answer(200)
-	testhost.Contains(t, p.wait(), "flush: <nil>")
+	testkit.Contains(t, p.wait(), "flush: <nil>")
 	m.want(store.Sent, 1)
 }
 
 func TestSendsWithoutAFolder(t *testing.T) {
 	t.Parallel()
 	server, m := fakesentry.New(t), newMachine(t)
-	testhost.Write(t, string(m.dir), "file", "")
+	testkit.Write(t, string(m.dir), "file", "")
 	for i, dir := range []string{"off", filepath.Join(string(m.dir), "file", "below")} {
-		testhost.Contains(t, m.with("PLUGSAFE_DIR="+dir).run(plugin{DSN: server.DSN(), Crashes: 1}), "flush: <nil>")
+		testkit.Contains(t, m.with("PLUGSAFE_DIR="+dir).run(plugin{DSN: server.DSN(), Crashes: 1}), "flush: <nil>")
 		server.Want(i + 1)
 	}
 }
@@ -290,8 +290,8 @@ func TestALaterSenderDoesNotChangeTheEvent(t *testing.T) {
 	server.Answer(200)
 	m.run(plugin{DSN: server.DSN(), Name: "chatty", Tag: "blue", IncludeText: true})
 	body := string(server.Want(tries + 1)[tries].Body)
-	testhost.Contains(t, body, `"team":"red"`, "careful@1.4.2")
-	testhost.Lacks(t, body, "no such user", "payroll")
+	testkit.Contains(t, body, `"team":"red"`, "careful@1.4.2")
+	testkit.Lacks(t, body, "no such user", "payroll")
 }
 
 func TestAnOldEventIsDropped(t *testing.T) {
@@ -303,7 +303,7 @@ func TestAnOldEventIsDropped(t *testing.T) {
 	m.age(91 * 24 * time.Hour)
 	m.run(plugin{DSN: server.DSN()})
 	server.Want(tries)
-	testhost.Contains(t, m.want(store.Dropped, 0).Detail, "90 days")
+	testkit.Contains(t, m.want(store.Dropped, 0).Detail, "90 days")
 }
 
 func TestARepeatMendsADamagedQueue(t *testing.T) {
@@ -311,7 +311,7 @@ func TestARepeatMendsADamagedQueue(t *testing.T) {
 	server, m := fakesentry.New(t), newMachine(t)
 	server.HangUp()
 	m.run(plugin{DSN: server.DSN(), Crashes: 1})
-	testhost.Write(t, string(m.dir), ".plugsafe."+m.want(store.Queued, 0).Target+".queue", `{"reports": [`)
+	testkit.Write(t, string(m.dir), ".plugsafe."+m.want(store.Queued, 0).Target+".queue", `{"reports": [`)
 	server.Answer(200)
 	m.run(plugin{DSN: server.DSN(), Crashes: 1})
 	m.want(store.Sent, 1)
@@ -323,7 +323,7 @@ func TestRedirectIsNotFollowed(t *testing.T) {
 	server.Answer(http.StatusTemporaryRedirect, "Location", elsewhere.URL+"/api/42/envelope/")
 	m.run(plugin{DSN: server.DSN(), Crashes: 1})
 	elsewhere.Want(0)
-	testhost.Contains(t, m.want(store.Rejected, 0).Detail, "redirects are not followed")
+	testkit.Contains(t, m.want(store.Rejected, 0).Detail, "redirects are not followed")
 }
 
 func TestTheServersWordsAreKeptWithoutTheKey(t *testing.T) {
@@ -334,8 +334,8 @@ func TestTheServersWordsAreKeptWithoutTheKey(t *testing.T) {
 		_ = json.NewEncoder(w).Encode(map[string]string{"detail": "disabled\x1b[31m\n" + fakesentry.Key + " " + fakesentry.Secret})
 	})
 	out := m.run(plugin{DSN: server.DSN(), Crashes: 1})
-	testhost.Contains(t, out, "HTTP 403 Forbidden: disabled [redacted] [redacted]")
+	testkit.Contains(t, out, "HTTP 403 Forbidden: disabled [redacted] [redacted]")
 	stored, err := os.ReadFile(m.dir.Path(m.report().Crash))
 	must(t, err)
-	testhost.Lacks(t, out+string(stored), fakesentry.Key, fakesentry.Secret)
+	testkit.Lacks(t, out+string(stored), fakesentry.Key, fakesentry.Secret)
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/getsentry/sentry-go"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/delivery/fakesentry"
-	"github.com/plugsafe/plugsafe/internal/store"
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/report/store"
+	"github.com/plugsafe/plugsafe/internal/testkit"
+	"github.com/plugsafe/plugsafe/internal/testkit/fakesentry"
 	"github.com/plugsafe/plugsafe/report/sentryreport"
 )
 
@@ -48,7 +48,7 @@ func TestEvent(t *testing.T) {
 		site.Lineno != crash.Frames[0].Line || !strings.HasSuffix(site.Filename, "report/sentryreport/plugin_test.go") {
 		t.Errorf("frames %+v", frames)
 	}
-	testhost.Contains(t, string(request.Body), `"sent_at":"`)
+	testkit.Contains(t, string(request.Body), `"sent_at":"`)
 }
 
 func TestDeathIsUnhandled(t *testing.T) {
@@ -64,7 +64,7 @@ func TestDeathIsUnhandled(t *testing.T) {
 	if x := r.Event.Exception[0]; x.Type != "killed" || x.Value != "signal: killed" || *x.Mechanism.Handled || r.Event.Level != sentry.LevelFatal {
 		t.Errorf("event %s", r.Payload)
 	}
-	testhost.Lacks(t, string(r.Body), "log line", "a note", "some advice", "file.json", "stacktrace", `""`)
+	testkit.Lacks(t, string(r.Body), "log line", "a note", "some advice", "file.json", "stacktrace", `""`)
 }
 
 func TestIncludeText(t *testing.T) {
@@ -75,10 +75,10 @@ func TestIncludeText(t *testing.T) {
 		must(t, flush(g))
 		body := string(server.Want(1)[0].Body)
 		if include {
-			testhost.Contains(t, body, `"value":"no queue called wages in main.tf"`, `"vertex":"module.payroll.acme_queue.jobs"`)
+			testkit.Contains(t, body, `"value":"no queue called wages in main.tf"`, `"vertex":"module.payroll.acme_queue.jobs"`)
 		} else {
-			testhost.Contains(t, body, `"type":"panic"`, "message not sent")
-			testhost.Lacks(t, body, "wages", "payroll")
+			testkit.Contains(t, body, `"type":"panic"`, "message not sent")
+			testkit.Lacks(t, body, "wages", "payroll")
 		}
 	}
 }
@@ -123,8 +123,8 @@ func TestBeforeSendDrops(t *testing.T) {
 		m.run(plugin{DSN: server.DSN()}) // nor does a later start with no hook send it
 		server.Want(0)
 		detail := m.want(store.Dropped, 0).Detail
-		testhost.Contains(t, detail, want)
-		testhost.Lacks(t, detail, "hunter2")
+		testkit.Contains(t, detail, want)
+		testkit.Lacks(t, detail, "hunter2")
 	}
 }
 
@@ -153,7 +153,7 @@ func TestTheGlobalHubIsLeftAlone(t *testing.T) {
 	g, _ := here(t, sentryreport.Options{DSN: server.DSN()})
 	_ = crashOf(t, g.Do(scoped(), createQueue))
 	must(t, flush(g))
-	testhost.Lacks(t, string(server.Want(1)[0].Body), "umbrella")
+	testkit.Lacks(t, string(server.Want(1)[0].Body), "umbrella")
 	if sentry.CurrentHub().Client() != before {
 		t.Error("the global hub has another client")
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/store"
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/report/store"
+	"github.com/plugsafe/plugsafe/internal/testkit"
 	"github.com/plugsafe/plugsafe/recover/guard"
 	"github.com/plugsafe/plugsafe/report"
 	"github.com/plugsafe/plugsafe/report/sentryreport"
@@ -145,7 +145,7 @@ func (m machine) start(p plugin) *process {
 	self, err := os.Executable()
 	must(m.t, err)
 	proc := &process{t: m.t, cmd: exec.CommandContext(ctx, self)}
-	proc.cmd.Env, proc.cmd.Stderr = testhost.Env(m.with("SENTRYREPORT_TEST_PLUGIN="+string(spec)).env...), &proc.stderr
+	proc.cmd.Env, proc.cmd.Stderr = testkit.Env(m.with("SENTRYREPORT_TEST_PLUGIN="+string(spec)).env...), &proc.stderr
 	proc.stdin, err = proc.cmd.StdinPipe()
 	must(m.t, err)
 	stdout, err := proc.cmd.StdoutPipe()
@@ -198,7 +198,7 @@ func (m machine) together(n int, p plugin) {
 		proc.stdin.Close()
 	}
 	for _, proc := range all {
-		testhost.Contains(m.t, proc.wait(), "flush: <nil>")
+		testkit.Contains(m.t, proc.wait(), "flush: <nil>")
 	}
 }
 

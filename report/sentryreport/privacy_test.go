@@ -19,9 +19,9 @@ import (
 	"time"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/delivery/fakesentry"
-	"github.com/plugsafe/plugsafe/internal/store"
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/report/store"
+	"github.com/plugsafe/plugsafe/internal/testkit"
+	"github.com/plugsafe/plugsafe/internal/testkit/fakesentry"
 	"github.com/plugsafe/plugsafe/recover/guard"
 	"github.com/plugsafe/plugsafe/report/sentryreport"
 )
@@ -93,7 +93,7 @@ func TestNoPlantedSecretIsSent(t *testing.T) {
 			_ = crashOf(t, g.Do(ctx, func(context.Context) error { panic(value) }))
 			must(t, flush(g))
 			r := server.Want(1)[0]
-			testhost.Lacks(t, fmt.Sprint(r.Header)+string(r.Body), p.planted...)
+			testkit.Lacks(t, fmt.Sprint(r.Header)+string(r.Body), p.planted...)
 		})
 	}
 }
@@ -110,8 +110,8 @@ func TestNothingNamesTheMachine(t *testing.T) {
 		_ = crashOf(t, g.Do(guard.With(scoped(), slog.String("host", host)), plugin{Message: text}.work))
 		must(t, flush(g))
 		r := server.Want(1)[0]
-		testhost.Lacks(t, r.Event.Exception[0].Value, "<"+host+">", "<"+me.Username+">", cwd)
-		testhost.Lacks(t, string(r.Body), `"`+host+`"`, `:"/`, `:"~`, "abs_path", "server_name", "modules", "context_line", string(m.dir))
+		testkit.Lacks(t, r.Event.Exception[0].Value, "<"+host+">", "<"+me.Username+">", cwd)
+		testkit.Lacks(t, string(r.Body), `"`+host+`"`, `:"/`, `:"~`, "abs_path", "server_name", "modules", "context_line", string(m.dir))
 		if r.Event.Tags["host"] != "terraform" {
 			t.Errorf("tags: %v", r.Event.Tags)
 		}
@@ -199,7 +199,7 @@ func TestThePrivacyPageListsEveryField(t *testing.T) {
 		sent[name] = true
 	}
 
-	page, err := os.ReadFile(filepath.Join(testhost.Root(), "docs", "privacy.md"))
+	page, err := os.ReadFile(filepath.Join(testkit.Root(), "docs", "privacy.md"))
 	must(t, err)
 	for heading, fields := range map[string]map[string]bool{"Stored in a report": stored, "Stored in a queue": queue, "Sent to Sentry": sent} {
 		_, section, _ := strings.Cut(string(page), "\n## "+heading)

@@ -19,9 +19,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plugsafe/plugsafe/internal/delivery/fakesentry"
-	"github.com/plugsafe/plugsafe/internal/store"
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/report/store"
+	"github.com/plugsafe/plugsafe/internal/testkit"
+	"github.com/plugsafe/plugsafe/internal/testkit/fakesentry"
 )
 
 // Go sends nothing for "localhost" or 127.0.0.1 through a proxy. This name
@@ -53,16 +53,16 @@ func TestHTTPSProxy(t *testing.T) {
 	defer proxy.Close()
 
 	roots := t.TempDir()
-	testhost.Write(t, roots, "root.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]})))
+	testkit.Write(t, roots, "root.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]})))
 	dsn := "https://" + fakesentry.Key + "@" + proxiedHost + ":" + port + "/42"
 	m = m.with("NO_PROXY=", "no_proxy=")
 
 	// A proxy's refusal and a certificate that is not trusted are not Sentry's answer.
 	m.with("HTTPS_PROXY=" + proxy.URL).run(plugin{DSN: dsn, Crashes: 1})
-	testhost.Contains(t, m.want(store.Queued, 0).Detail, "Proxy Authentication Required")
+	testkit.Contains(t, m.want(store.Queued, 0).Detail, "Proxy Authentication Required")
 	m = m.with("HTTPS_PROXY=" + strings.Replace(proxy.URL, "://", "://ann:pr0xy-pass@", 1))
-	testhost.Lacks(t, m.run(plugin{DSN: dsn}), "pr0xy-pass")
-	testhost.Contains(t, m.want(store.Queued, 0).Detail, "certificate")
+	testkit.Lacks(t, m.run(plugin{DSN: dsn}), "pr0xy-pass")
+	testkit.Contains(t, m.want(store.Queued, 0).Detail, "certificate")
 
 	m.with("SSL_CERT_FILE=" + filepath.Join(roots, "root.pem")).run(plugin{DSN: dsn})
 	server.Want(1)

@@ -34,7 +34,7 @@ import (
 	"github.com/getsentry/sentry-go"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/delivery"
+	delivery "github.com/plugsafe/plugsafe/internal/report/sentry"
 	"github.com/plugsafe/plugsafe/report"
 )
 

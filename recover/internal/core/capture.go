@@ -10,9 +10,10 @@ import (
 	"time"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/scrub"
-	"github.com/plugsafe/plugsafe/internal/symbol"
-	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/printable"
+	"github.com/plugsafe/plugsafe/internal/diag/symbol"
+	"github.com/plugsafe/plugsafe/internal/diag/triage"
 )
 
 const (
@@ -34,7 +35,7 @@ func (g *Guard) capture(ctx context.Context, own *frame, s *stack, value any) *d
 	}
 	switch {
 	case value != nil:
-		c.Type = scrub.Cut(reflect.TypeOf(value).String(), maxScopeValue)
+		c.Type = printable.Cut(reflect.TypeOf(value).String(), maxScopeValue)
 	case s.goexit:
 		c.Cause, c.Message = diag.CauseGoexit, triage.GoexitMessage
 	}
@@ -60,8 +61,11 @@ func (g *Guard) capture(ctx context.Context, own *frame, s *stack, value any) *d
 	}
 	c.Scopes = found.scopes()
 	if found.name != "" {
-		c.Build.Name = cmp.Or(g.config.Name, scrub.Line(found.name, maxScopeValue))
-		c.Build.Version = cmp.Or(g.config.Version, scrub.Line(found.version, maxScopeValue), c.Build.Version)
+		c.Build.Name = cmp.Or(g.config.Name, printable.Line(found.name, maxScopeValue))
+		c.Build.Version = cmp.Or(g.config.Version, printable.Line(found.version, maxScopeValue), c.Build.Version)
+	}
+	for _, describe := range found.describers {
+		contain(func() { describe(c) })
 	}
 	g.Scrub(c, found.secrets, !found.unsure && (found.informed || !found.wary))
 	g.Publish(ctx, c)
@@ -69,6 +73,12 @@ func (g *Guard) capture(ctx context.Context, own *frame, s *stack, value any) *d
 		crashed(c)
 	}
 	return c
+}
+
+// contain keeps a fault in an adapter from escaping the deferred call that we are in.
+func contain(fn func()) {
+	defer func() { _ = recover() }()
+	fn()
 }
 
 // Knowledge returns the scopes and the secrets of a context, for a crash that
@@ -84,7 +94,7 @@ func blameFirstPanic(c *diag.Crash, s *stack) {
 	if s.kind != "" || triage.RaisedByRuntime(c.Kind) {
 		message := c.Message
 		c.Message, c.Kind, c.Advice = "", s.kind, ""
-		triage.Complete(c)
+		fields.Complete(c)
 		c.Message = message
 	}
 	c.Evidence = []string{fmt.Sprintf("The message is that of a later panic, in the deferred call %s (%s:%d).",
@@ -99,6 +109,7 @@ type findings struct {
 	wary          bool
 	informed      bool // an adapter was asked for secrets
 	name, version string
+	describers    []func(*diag.Crash)
 	listeners     []func(*diag.Crash)
 }
 
@@ -132,11 +143,14 @@ func (found *findings) addCall(f *frame) (attrs []slog.Attr) {
 		_ = recover()
 		found.unsure = found.unsure || !sure
 	}()
+	if f.Describe != nil {
+		found.describers = append(found.describers, f.Describe)
+	}
 	if f.Crashed != nil {
 		found.listeners = append(found.listeners, f.Crashed)
 	}
 	if f.RPC != "" {
-		attrs = append(attrs, slog.String(triage.ScopeRPC, f.RPC))
+		attrs = append(attrs, slog.String(fields.ScopeRPC, f.RPC))
 	}
 	if f.Subject != "" {
 		attrs = append(attrs, slog.String(f.Key, f.Subject))

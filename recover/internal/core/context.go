@@ -62,6 +62,8 @@ type Call struct {
 	Secrets func() (secrets []string, ok bool)
 	// Identity returns a name and a version to use unless the options gave them.
 	Identity func() (name, version string)
+	// Describe adds what else the adapter knows to a crash that is not yet scrubbed.
+	Describe func(*diag.Crash)
 	// Crashed is told of each crash below the call, once it is reported.
 	Crashed func(*diag.Crash)
 	// Site is the program counter of whoever started the call's goroutine.

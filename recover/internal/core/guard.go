@@ -18,10 +18,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/known"
-	"github.com/plugsafe/plugsafe/internal/scrub"
-	"github.com/plugsafe/plugsafe/internal/store"
-	"github.com/plugsafe/plugsafe/internal/symbol"
+	"github.com/plugsafe/plugsafe/internal/diag/known"
+	"github.com/plugsafe/plugsafe/internal/diag/symbol"
+	"github.com/plugsafe/plugsafe/internal/report/store"
 	"github.com/plugsafe/plugsafe/report"
 )
 
@@ -47,8 +46,7 @@ type Guard struct {
 	once   sync.Once
 	loaded loaded
 
-	environmentOnce sync.Once
-	environment     scrub.Scrubber
+	secrets processSecrets
 
 	stacks stackCache
 	exits  exitLog

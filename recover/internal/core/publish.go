@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/scrub"
-	"github.com/plugsafe/plugsafe/internal/store"
-	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/scrub"
+	"github.com/plugsafe/plugsafe/internal/report/store"
 )
 
 const (
@@ -97,7 +97,7 @@ func (g *Guard) bugOf(c *diag.Crash) *bug {
 	defer g.mu.Unlock()
 	b := g.bugs[key]
 	if b == nil {
-		b = &bug{first: triage.Copy(c), id: store.NewID(c), seen: time.Now(), written: make(chan struct{}), hurry: make(chan struct{}, 1)}
+		b = &bug{first: fields.Copy(c), id: store.NewID(c), seen: time.Now(), written: make(chan struct{}), hurry: make(chan struct{}, 1)}
 		if g.bugs == nil {
 			g.bugs = map[bugKey]*bug{}
 		}
@@ -151,7 +151,7 @@ func (b *bug) save(l *loaded) {
 // for them, so that a program that then exits has still said what happened.
 func (l *loaded) tell(ctx context.Context, c *diag.Crash, deadline time.Time) {
 	sinks := l.sinks
-	if !triage.Milestone(c.Count) {
+	if !fields.Milestone(c.Count) {
 		if sinks = sinks[1:]; len(sinks) == 0 {
 			return
 		}
@@ -162,12 +162,12 @@ func (l *loaded) tell(ctx context.Context, c *diag.Crash, deadline time.Time) {
 	ctx = context.WithoutCancel(ctx)
 	var waits []<-chan struct{}
 	for _, s := range sinks {
-		own := triage.Copy(c)
+		own := fields.Copy(c)
 		if _, now := s.reporter.(interface{ inline() }); now {
 			_ = s.reporter.Report(ctx, own) // ours, and cannot fail
 			continue
 		}
-		waits = append(waits, s.push(triage.Milestone(c.Count), func() error { return s.reporter.Report(ctx, own) }))
+		waits = append(waits, s.push(fields.Milestone(c.Count), func() error { return s.reporter.Report(ctx, own) }))
 	}
 	if c.Count == 1 {
 		for _, idle := range waits {

@@ -1,14 +1,24 @@
 package core
 
 import (
+	"sync"
+
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/scrub"
-	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/printable"
+	"github.com/plugsafe/plugsafe/internal/diag/scrub"
+	"github.com/plugsafe/plugsafe/internal/diag/triage"
 )
 
 // ruleMargin is how much the author's rule sees past a text's final cut, so
 // that it still recognises a secret that lies across it.
 const ruleMargin = 1024
+
+// processSecrets are the secrets that every crash of a guard is scrubbed of.
+type processSecrets struct {
+	once        sync.Once
+	environment scrub.Scrubber
+}
 
 // A field is a text to scrub, and its final size.
 type field struct {
@@ -22,23 +32,23 @@ func (g *Guard) Scrub(c *diag.Crash, secrets []string, sure bool) {
 	if !sure {
 		withhold(c)
 	}
-	fields := make([]field, 0, 1+2*len(c.Scopes)+len(c.Evidence))
-	fields = append(fields, field{&c.Message, maxMessage})
+	parts := make([]field, 0, 1+2*len(c.Scopes)+len(c.Evidence))
+	parts = append(parts, field{&c.Message, maxMessage})
 	for i := range c.Scopes {
 		s := &c.Scopes[i]
 		if scrub.SecretKey(s.Key) {
 			s.Value = scrub.Redacted
 		}
-		fields = append(fields, field{&s.Key, maxScopeKey}, field{&s.Value, maxScopeValue})
+		parts = append(parts, field{&s.Key, maxScopeKey}, field{&s.Value, maxScopeValue})
 	}
 	for i := range c.Evidence {
-		fields = append(fields, field{&c.Evidence[i], maxMessage / 2})
+		parts = append(parts, field{&c.Evidence[i], maxMessage / 2})
 	}
-	if !g.scrubFields(fields, secrets) {
+	if !g.scrubFields(parts, secrets) {
 		withhold(c)
 		c.Evidence = []string{"The program's own scrub rule panicked or did not return."}
 		for i := range c.Scopes {
-			if !triage.NamesCode(c.Scopes[i].Key) {
+			if !fields.NamesCode(c.Scopes[i].Key) {
 				c.Scopes[i].Value = scrub.Redacted
 			}
 		}
@@ -47,11 +57,11 @@ func (g *Guard) Scrub(c *diag.Crash, secrets []string, sure bool) {
 
 // ScrubLines is Scrub for log lines. It returns none if the author's rule fails.
 func (g *Guard) ScrubLines(lines, secrets []string, limit int) []string {
-	fields := make([]field, len(lines))
+	parts := make([]field, len(lines))
 	for i := range lines {
-		fields[i] = field{&lines[i], limit}
+		parts[i] = field{&lines[i], limit}
 	}
-	if !g.scrubFields(fields, secrets) {
+	if !g.scrubFields(parts, secrets) {
 		return nil
 	}
 	return lines
@@ -64,11 +74,11 @@ func withhold(c *diag.Crash) {
 }
 
 // scrubFields reports whether the author's rule, if there is one, worked.
-func (g *Guard) scrubFields(fields []field, secrets []string) bool {
-	g.environmentOnce.Do(func() { g.environment = scrub.New(scrub.Environment()) })
-	scrubber := g.environment.With(secrets)
-	texts := make([]string, len(fields))
-	for i, f := range fields {
+func (g *Guard) scrubFields(parts []field, secrets []string) bool {
+	g.secrets.once.Do(func() { g.secrets.environment = scrub.New(scrub.Environment()) })
+	scrubber := g.secrets.environment.With(secrets)
+	texts := make([]string, len(parts))
+	for i, f := range parts {
 		texts[i] = scrubber.Scrub(*f.text, f.limit+ruleMargin)
 	}
 	ok := true
@@ -79,15 +89,15 @@ func (g *Guard) scrubFields(fields []field, secrets []string) bool {
 			after := make([]string, len(before))
 			for i, text := range before {
 				after[i] = rule(text)
-				after[i] = scrub.Clean(after[i][:min(len(after[i]), 4*maxMessage)])
+				after[i] = printable.Clean(after[i][:min(len(after[i]), 4*maxMessage)])
 			}
 			return after
 		}); ok {
 			texts = ruled
 		}
 	}
-	for i, f := range fields {
-		*f.text = scrub.Cut(texts[i], f.limit)
+	for i, f := range parts {
+		*f.text = printable.Cut(texts[i], f.limit)
 	}
 	return ok
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/plugsafe/plugsafe/internal/scrub"
+	"github.com/plugsafe/plugsafe/internal/diag/scrub"
 	"github.com/plugsafe/plugsafe/report"
 )
 

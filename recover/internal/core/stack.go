@@ -9,9 +9,10 @@ import (
 	"sync"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/scrub"
-	"github.com/plugsafe/plugsafe/internal/symbol"
-	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/scrub"
+	"github.com/plugsafe/plugsafe/internal/diag/symbol"
+	"github.com/plugsafe/plugsafe/internal/diag/triage"
 )
 
 const (
@@ -50,7 +51,7 @@ type verdict struct {
 	kind, culprit, fingerprint, advice string
 }
 
-// complete is triage.Complete, which a repeat need not pay for.
+// complete is fields.Complete, which a repeat need not pay for.
 func (s *stack) complete(c *diag.Crash) {
 	c.Kind = triage.KindOf(c.Cause, c.Message)
 	s.mu.Lock()
@@ -59,7 +60,7 @@ func (s *stack) complete(c *diag.Crash) {
 		c.Culprit, c.Fingerprint, c.Advice = v.culprit, v.fingerprint, v.advice
 		return
 	}
-	triage.Complete(c)
+	fields.Complete(c)
 	s.last = verdict{c.Cause, c.Kind, c.Culprit, c.Fingerprint, c.Advice}
 }
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/triage"
+	"github.com/plugsafe/plugsafe/internal/diag/triage"
 )
 
 // patience is how long the user's own code may take to describe or scrub a

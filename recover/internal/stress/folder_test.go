@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plugsafe/plugsafe/internal/delivery/fakesentry"
-	"github.com/plugsafe/plugsafe/internal/store"
+	"github.com/plugsafe/plugsafe/internal/report/store"
+	"github.com/plugsafe/plugsafe/internal/testkit/fakesentry"
 )
 
 // Of 50 processes, 20 crash without end and are killed, again and again. If

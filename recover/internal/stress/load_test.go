@@ -13,7 +13,7 @@ import (
 
 	"github.com/hashicorp/go-plugin"
 
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/testkit"
 	"github.com/plugsafe/plugsafe/recover/grpcguard"
 	"github.com/plugsafe/plugsafe/recover/internal/testplugin"
 )
@@ -50,7 +50,7 @@ func load(t *testing.T, conn testplugin.Conn, n int64) time.Duration {
 
 func TestAMillionCalls(t *testing.T) {
 	dir := t.TempDir()
-	client := plugin.NewClient(testplugin.Config(testplugin.Built(t), testhost.Env("PLUGSAFE_DIR="+dir), "-monitor"))
+	client := plugin.NewClient(testplugin.Config(testplugin.Built(t), testkit.Env("PLUGSAFE_DIR="+dir), "-monitor"))
 	conn := testplugin.Dispense[testplugin.Conn](t, client, "grpc")
 	var firstGoroutines, firstHeap int
 	var first, total time.Duration
@@ -72,8 +72,8 @@ func TestAMillionCalls(t *testing.T) {
 	}
 	t.Logf("ten times the load took %.1f times the time", total.Seconds()/first.Seconds())
 	client.Kill()
-	reports, n := testhost.ReportText(t, dir)
-	if testhost.Contains(t, reports, `"count": 100000,`); n != 1 {
+	reports, n := testkit.ReportText(t, dir)
+	if testkit.Contains(t, reports, `"count": 100000,`); n != 1 {
 		t.Errorf("%d reports", n)
 	}
 }

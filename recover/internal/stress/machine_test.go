@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/testkit"
 )
 
 func TestAFullDisk(t *testing.T) {
@@ -21,10 +21,10 @@ func TestAFullDisk(t *testing.T) {
 		"$0"
 		[ "$before" = "$(cat "$PLUGSAFE_DIR"/*.json)" ] && echo "the older report is whole"
 		rm "$PLUGSAFE_DIR/filler"; STRESS_CRASHES=20 "$0" 2>/dev/null`
-	r := testhost.Run(t, "", crasher(10_000, 20, "PLUGSAFE_DIR="+t.TempDir()).Env, "unshare", "-rm", "sh", "-c", script, os.Args[0])
+	r := testkit.Run(t, "", crasher(10_000, 20, "PLUGSAFE_DIR="+t.TempDir()).Env, "unshare", "-rm", "sh", "-c", script, os.Args[0])
 	t.Log(strings.TrimSpace(r.Stdout))
-	testhost.Contains(t, r.Stdout, "answered 10000, named a report 0 times", "the older report is whole", "answered 20, named a report 20 times")
-	testhost.Contains(t, r.Stderr, "plugsafe could not keep a report", "no space left on device")
+	testkit.Contains(t, r.Stdout, "answered 10000, named a report 0 times", "the older report is whole", "answered 20, named a report 20 times")
+	testkit.Contains(t, r.Stderr, "plugsafe could not keep a report", "no space left on device")
 }
 
 func TestAStderrThatNobodyReads(t *testing.T) {
@@ -44,8 +44,8 @@ func TestAStderrThatNobodyReads(t *testing.T) {
 		out, err := cmd.Output()
 		writer.Close()
 		t.Logf("a %s pipe: %s", name, strings.TrimSpace(strings.TrimPrefix(string(out), "ready")))
-		testhost.Contains(t, string(out), "answered 100000,")
-		if _, n := testhost.ReportText(t, dir); err != nil || n != 200 {
+		testkit.Contains(t, string(out), "answered 100000,")
+		if _, n := testkit.ReportText(t, dir); err != nil || n != 200 {
 			t.Errorf("%d reports, %v", n, err)
 		}
 	}

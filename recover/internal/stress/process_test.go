@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/testkit"
 	"github.com/plugsafe/plugsafe/recover/guard"
 	"github.com/plugsafe/plugsafe/report"
 	"github.com/plugsafe/plugsafe/report/sentryreport"
@@ -61,6 +61,6 @@ func TestMain(m *testing.M) {
 // crasher returns a process that has so many crashes, spread over so many bugs.
 func crasher(crashes, bugs int, env ...string) *exec.Cmd {
 	cmd := exec.Command(os.Args[0])
-	cmd.Env = testhost.Env(append([]string{fmt.Sprint("STRESS_CRASHES=", crashes), fmt.Sprint("STRESS_BUGS=", bugs), "STRESS_FLUSH=60"}, env...)...)
+	cmd.Env = testkit.Env(append([]string{fmt.Sprint("STRESS_CRASHES=", crashes), fmt.Sprint("STRESS_BUGS=", bugs), "STRESS_FLUSH=60"}, env...)...)
 	return cmd
 }

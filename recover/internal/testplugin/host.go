@@ -9,13 +9,13 @@ import (
 
 	"github.com/hashicorp/go-plugin"
 
-	"github.com/plugsafe/plugsafe/internal/testhost"
+	"github.com/plugsafe/plugsafe/internal/testkit"
 )
 
 // Built returns the path of the plugin. It is built with the oldest libraries,
 // unless TEST_MODULE names another module.
 func Built(t testing.TB) string {
-	return testhost.Build(t, cmp.Or(testhost.Module(os.Getenv("TEST_MODULE")), testhost.Oldest), Package, "test-plugin")
+	return testkit.Build(t, cmp.Or(testkit.Module(os.Getenv("TEST_MODULE")), testkit.Oldest), Package, "test-plugin")
 }
 
 // Dispense returns a client's "grpc" plugin as a Conn, or its "netrpc" one as an

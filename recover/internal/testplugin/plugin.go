@@ -13,7 +13,7 @@ import (
 // Handshake is shared by the plugin and its hosts.
 var Handshake = plugin.HandshakeConfig{ProtocolVersion: 1, MagicCookieKey: "TEST_PLUGIN", MagicCookieValue: "yes"}
 
-// Package is the plugin's main package, for testhost.Build.
+// Package is the plugin's main package, for testkit.Build.
 const Package = "recover/internal/testplugin/cmd"
 
 // GRPC is the gRPC plugin. A host gets a Conn from it.

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/fault"
+	"github.com/plugsafe/plugsafe/internal/testkit/fault"
 	"github.com/plugsafe/plugsafe/recover/guard"
 	"github.com/plugsafe/plugsafe/recover/internal/testplugin"
 	"github.com/plugsafe/plugsafe/recover/monitor"

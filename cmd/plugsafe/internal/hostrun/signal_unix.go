@@ -1,0 +1,118 @@
+//go:build unix
+
+package hostrun
+
+import (
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/plugsafe/plugsafe/internal/diag/death"
+)
+
+// Terraform stops gently at one interrupt, and abandons its work at a second. A
+// terminal signals our whole process group, the host included, while "kill"
+// signals us alone, and only the second may be passed on. Go does not say who
+// sent a signal, so a witness in the same group says whether it got it too.
+const witnessVariable = "PLUGSAFE_RUN_WITNESS"
+
+func relayed() []os.Signal {
+	all := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2}
+	return slices.DeleteFunc(all, signal.Ignored) // under nohup, the host is to inherit that
+}
+
+func runWithSignals(cmd *exec.Cmd) error {
+	signals := make(chan os.Signal, 16)
+	signal.Notify(signals, relayed()...)
+	defer signal.Stop(signals)
+	sawToo, stop := startWitness()
+	defer stop()
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	ended := make(chan error)
+	go func() { ended <- cmd.Wait() }()
+	for {
+		select {
+		case err := <-ended:
+			return err
+		case s := <-signals:
+			if !sawToo(s.(syscall.Signal)) {
+				_ = cmd.Process.Signal(s)
+			}
+		}
+	}
+}
+
+func startWitness() (sawToo func(syscall.Signal) bool, stop func()) {
+	self, _ := os.Executable()
+	witness := exec.Command(self)
+	witness.Env = []string{witnessVariable + "=1"}
+	questions, errIn := witness.StdinPipe()
+	answers, errOut := witness.StdoutPipe()
+	started := errIn == nil && errOut == nil && witness.Start() == nil
+	ask := func(s syscall.Signal) bool {
+		message := []byte{byte(s)}
+		if started {
+			if _, err := questions.Write(message); err == nil {
+				if _, err := io.ReadFull(answers, message); err == nil {
+					return message[0] == 1
+				}
+			}
+		}
+		return s == syscall.SIGINT || s == syscall.SIGQUIT // with no witness, take these for the terminal's
+	}
+	if !started {
+		return ask, func() {}
+	}
+	_, _ = io.ReadFull(answers, make([]byte, 1)) // it is listening
+	return ask, func() {
+		_ = witness.Process.Kill()
+		_ = witness.Wait()
+	}
+}
+
+// Witness does not return if this process was started as one. Call it first in main.
+func Witness() {
+	if os.Getenv(witnessVariable) == "" {
+		return
+	}
+	seen := map[syscall.Signal]chan os.Signal{}
+	for _, s := range relayed() {
+		seen[s.(syscall.Signal)] = make(chan os.Signal, 16)
+		signal.Notify(seen[s.(syscall.Signal)], s)
+	}
+	for message := []byte{0}; ; {
+		if _, err := os.Stdout.Write(message); err != nil {
+			os.Exit(0)
+		}
+		if _, err := io.ReadFull(os.Stdin, message); err != nil {
+			os.Exit(0)
+		}
+		select {
+		case <-seen[syscall.Signal(message[0])]:
+			message[0] = 1
+		case <-time.After(250 * time.Millisecond):
+			message[0] = 0
+		}
+	}
+}
+
+// Mimic returns the exit code for how a command ended. If a signal ended it,
+// Mimic ends this process by the same one where it can: a shell's loop stops on
+// that, and not on a code.
+func Mimic(exit death.Exit) int {
+	switch exit.Signal {
+	case 0:
+		return exit.Code
+	case syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGKILL:
+		signal.Reset(exit.Signal)
+		_ = syscall.Kill(os.Getpid(), exit.Signal)
+		time.Sleep(time.Second)
+	}
+	return 128 + int(exit.Signal)
+}

@@ -1,2 +1,0 @@
-// Package sentrytest tests delivery to Sentry from a provider under real hosts.
-package sentrytest

@@ -1,0 +1,71 @@
+package death
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/diag/notes"
+	"github.com/plugsafe/plugsafe/internal/diag/proc"
+)
+
+// Memory is the evidence for or against a death for lack of memory.
+type Memory struct {
+	// Before and After are the control group around the process's life.
+	Before, After proc.Memory
+	// Peak is the most that Whose was seen to use, in bytes, or 0.
+	Peak  uint64
+	Whose string
+}
+
+// IsSIGKILL reports whether a crash is a kill that may have been for memory.
+func IsSIGKILL(c *diag.Crash) bool {
+	return c.Cause == diag.CauseKilled && strings.Contains(c.Message, "killed")
+}
+
+// AddTo adds the evidence to a SIGKILL or to the runtime's own out of memory,
+// and for a SIGKILL says what it suggests. Other crashes are left alone.
+func (m Memory) AddTo(c *diag.Crash) {
+	if !IsSIGKILL(c) && c.Cause != diag.CauseOutOfMemory {
+		return
+	}
+	add := func(format string, args ...any) { c.Evidence = append(c.Evidence, fmt.Sprintf(format, args...)) }
+	counted := m.Before.Counted && m.After.Counted
+	if m.Peak > 0 {
+		add("Peak memory of %s: at least %s.", m.Whose, size(m.Peak))
+	}
+	switch limit := m.After.Limit; {
+	case limit > 0 && m.After.Peak > 0:
+		add("Memory limit of its cgroup: %s; the cgroup's peak: %s.", size(limit), size(m.After.Peak))
+	case limit > 0:
+		add("Memory limit of its cgroup: %s.", size(limit))
+	case counted:
+		add("Its cgroup has no memory limit.")
+	}
+	if counted {
+		add("OOM kills in its cgroup: %d before, %d after.", m.Before.Kills, m.After.Kills)
+	}
+	if c.Cause != diag.CauseKilled {
+		return
+	}
+	// The count covers the whole group, so even a rise is no proof.
+	note := "SIGKILL came from outside the process: from the kernel when memory ran out, a time limit or a person. " +
+		"If it was memory: give it more, or do less at once."
+	switch nearLimit := m.After.Limit > 0 && m.Peak >= m.After.Limit/10*9; {
+	case counted && m.After.Kills > m.Before.Kills:
+		note = "It was likely killed for lack of memory: the kernel did that to a process in its cgroup. " + notes.LessMemory
+	case nearLimit:
+		note = "It was likely killed for lack of memory: it was near its cgroup's limit. " + notes.LessMemory
+	case counted:
+		note = "The kernel's OOM killer was likely not the cause, since its count did not rise. " +
+			"Look for a time limit, a cancelled job, a person, or a daemon such as systemd-oomd."
+	}
+	c.Notes = append([]string{note}, c.Notes...)
+}
+
+func size(bytes uint64) string {
+	if bytes >= 1<<30 {
+		return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30))
+	}
+	return fmt.Sprintf("%d MiB", bytes>>20)
+}

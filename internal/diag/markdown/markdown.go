@@ -1,0 +1,69 @@
+// Package markdown puts untrusted text into Markdown so that it stays text.
+package markdown
+
+import (
+	"strings"
+
+	"github.com/plugsafe/plugsafe/internal/diag/printable"
+)
+
+// Block returns text as a fenced block that text cannot close. It returns
+// nothing for no text.
+func Block(text string) string {
+	if text == "" {
+		return ""
+	}
+	text = printable.Clean(text)
+	fence := fenceFor(text, "```")
+	return fence + "\n" + text + "\n" + fence
+}
+
+// Code returns text as a code span on one line.
+func Code(text string) string {
+	text = oneLine(text)
+	fence := fenceFor(text, "`")
+	if len(fence) > 1 {
+		text = " " + text + " "
+	}
+	return fence + text + fence
+}
+
+// Escape returns text as prose on one line, with no markup, HTML or mention.
+// A plain URL is left whole, so that it still opens.
+func Escape(text string) string {
+	var b strings.Builder
+	for i, word := range strings.Split(oneLine(text), " ") {
+		if i > 0 {
+			b.WriteByte(' ')
+		}
+		if strings.HasPrefix(word, "https://") && !strings.ContainsAny(word, "<>[]()`*|\\") {
+			b.WriteString(word)
+			continue
+		}
+		for _, r := range word {
+			if strings.ContainsRune("\\`*_[]<>&|~#$", r) {
+				b.WriteByte('\\')
+			}
+			b.WriteRune(r)
+			if r == '@' {
+				b.WriteString("<!-- -->") // GitHub ignores a backslash here
+			}
+		}
+	}
+	return b.String()
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(printable.Clean(text)), " ") }
+
+func fenceFor(text, fence string) string {
+	run := 0
+	for i := range len(text) {
+		if run++; text[i] != '`' {
+			run = 0
+		}
+		if run >= len(fence) {
+			fence += "`"
+		}
+	}
+	return fence
+}

@@ -1,0 +1,16 @@
+// Package notes holds the sentences that follow a death, so that they read the
+// same whether it was seen live or found in a log.
+package notes
+
+// Words of explain's by which its callers tell a line of evidence, or a note.
+const (
+	LastWords  = "The plugin's last log line: "
+	PleaseFile = "with the whole trace."
+)
+
+// Notes that read the same whether a death was seen or found in a log.
+const (
+	LessMemory = "Give it more memory, or do less at once (-parallelism in Terraform and OpenTofu)."
+	Signalled  = "A signal ended the process. Look for what sent it: a time limit, a cancelled job or a person."
+	Orphans    = "Objects that were being created may exist without being in the state: check before you apply again."
+)

@@ -1,0 +1,151 @@
+package triage
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+)
+
+// Package diag imports this one, so its causes are spelled out here.
+const (
+	causePanic      = "panic"
+	causeFatalError = "fatal-error"
+)
+
+// A kind is a well-known failure. Fingerprints hash its name, so neither a name
+// nor the messages that lead to it may change.
+type kind struct {
+	name    string
+	cause   string
+	phrases []string // in its message
+	raisers []string // prefixes of the functions that raise it
+	advice  string
+}
+
+var kinds = []kind{
+	{"nil-dereference", causePanic,
+		[]string{"nil pointer dereference", "called using nil *"},
+		[]string{"runtime.panicmem", "runtime.panicwrap"},
+		"A pointer was nil. Check optional fields and error results before you use them."},
+	{"type-assertion", causePanic,
+		[]string{"interface conversion:"},
+		[]string{"runtime.panicdottype", "runtime.panicnildottype", "runtime.assertE2I", "runtime.typeAssert", "runtime.getitab"},
+		"A value had another type, or was nil. Use the two-result form: v, ok := x.(T)."},
+	{"nil-map", causePanic,
+		[]string{"assignment to entry in nil map"},
+		[]string{"runtime.mapassign", "internal/runtime/maps.runtime_mapassign"},
+		"A map was written before it was made. Create it with make or a literal first."},
+	{"index", causePanic,
+		[]string{"index out of range", "slice bounds out of range"},
+		[]string{"runtime.goPanicIndex", "runtime.goPanicSlice", "runtime.panicBounds"},
+		"An index was past the end. Check the length first: the list may be empty or short."},
+	{"divide-by-zero", causePanic,
+		[]string{"integer divide by zero"},
+		[]string{"runtime.panicdivide"},
+		"A divisor was zero. Check it before you divide."},
+	{"closed-channel", causePanic,
+		[]string{"send on closed channel", "close of closed channel"},
+		[]string{"runtime.chansend", "runtime.closechan"},
+		"A channel was used after it was closed. Let only its one sender close it."},
+	{"cty-marked", causePanic,
+		[]string{"value is marked, so must be unmarked first", "value has marks, so it cannot be"}, nil,
+		"The cty value is marked (sensitive, say). Unmark it first, and put the marks back on the result."},
+	{"cty-unknown", causePanic,
+		[]string{"value is not known", "value is unknown", "on unknown value"}, nil,
+		"The cty value is not known yet. Check IsKnown, or IsWhollyKnown for a collection, first."},
+	{"cty-null", causePanic,
+		[]string{"value is null", "on null value"}, nil,
+		"The cty value is null. Check IsNull first."},
+	{"concurrent-map", causeFatalError,
+		[]string{"concurrent map "}, nil,
+		"Two goroutines used one map at once. Guard it with a mutex; go test -race finds both."},
+	{"stack-overflow", causeFatalError,
+		[]string{"stack overflow"}, nil,
+		"A recursion did not end. Look for a cycle in the data, or a missing base case."},
+	{"deadlock", causeFatalError,
+		[]string{"all goroutines are asleep"}, nil,
+		"Every goroutine waits for another. Look for a lock, channel or WaitGroup that is never released."},
+	{"thread-exhaustion", causeFatalError,
+		[]string{"thread exhaustion"}, nil,
+		"Too many goroutines were blocked in system calls at once. Bound the concurrency."},
+}
+
+// KindOf returns the kind of failure that a message shows, or "". Only the
+// first line counts, since that is all that a damaged trace keeps for certain.
+func KindOf[Cause ~string](cause Cause, message string) string {
+	message, _, _ = strings.Cut(message[:min(len(message), 1024)], "\n")
+	for _, k := range kinds {
+		for _, phrase := range k.phrases {
+			if k.cause == string(cause) && strings.Contains(message, phrase) {
+				return k.name
+			}
+		}
+	}
+	return ""
+}
+
+// KindRaisedBy returns the kind of panic that a function of the runtime raises,
+// or "". It serves where the panic's own message is lost.
+func KindRaisedBy(function string) string {
+	for _, k := range kinds {
+		for _, prefix := range k.raisers {
+			if strings.HasPrefix(function, prefix) {
+				return k.name
+			}
+		}
+	}
+	return ""
+}
+
+// RaisedByRuntime reports whether KindRaisedBy can tell a kind.
+func RaisedByRuntime(name string) bool { return len(find(name).raisers) > 0 }
+
+// AdviceFor returns one line for the author of a failure of some kind, or "".
+func AdviceFor(name string) string { return find(name).advice }
+
+func find(name string) kind {
+	for _, k := range kinds {
+		if k.name == name {
+			return k
+		}
+	}
+	return kind{}
+}
+
+// Fixed messages of ours.
+const (
+	GoexitMessage = "runtime.Goexit ended the call before it returned (t.FailNow and t.Fatal do this too)"
+	NilMessage    = "panic called with nil argument"
+	// Withheld stands for text that could not be scrubbed.
+	Withheld = "(text withheld: it could not be checked for secrets)"
+)
+
+var impersonal = sync.OnceValue(func() *regexp.Regexp {
+	const goType = `(?:interface \{\}|struct \{\}|[\w./*\[\]-])+`
+	return regexp.MustCompile(`^(?:runtime error: )?(?:` + strings.Join([]string{
+		`invalid memory address or nil pointer dereference`,
+		`(?:index|slice bounds) out of range(?: \[[-\d:]+\](?: with (?:length|capacity) \d+)?)?`,
+		`interface conversion: (?:interface|` + goType + `) is (?:` + goType + `, )?not ` + goType + `(?:: missing method \w+)?`,
+		`assignment to entry in nil map`,
+		`integer (?:divide by zero|overflow)`,
+		`makeslice: (?:len|cap) out of range`,
+		`(?:hash of unhashable|comparing uncomparable) type ` + goType,
+		`send on closed channel|close of (?:closed|nil) channel`,
+		`sync: (?:negative WaitGroup counter|R?[Uu]nlock of unlocked (?:RWM|m)utex)`,
+		`value is (?:marked, so must be unmarked first|not known|unknown|null)`,
+		`can't use ElementIterator on (?:unknown|null) value`,
+		`not a (?:string|number|bool|collection)`,
+		`concurrent map (?:writes|read and map write|iteration and map write)`,
+		`stack overflow|thread exhaustion|(?:runtime: )?(?:out of memory|cannot allocate memory)`,
+		`all goroutines are asleep - deadlock!`,
+		`exit status -?(?:0x[\da-f]+|\d+)`,
+		`signal: (?:killed|terminated|aborted|hangup|quit|interrupt|bus error|broken pipe|segmentation fault)`,
+		regexp.QuoteMeta(GoexitMessage), regexp.QuoteMeta(NilMessage), regexp.QuoteMeta(Withheld),
+	}, "|") + `)$`)
+})
+
+// Impersonal reports whether a whole message is one that the runtime or a known
+// library writes, and so cannot hold a user's text.
+func Impersonal(message string) bool {
+	return len(message) <= 512 && impersonal().MatchString(message)
+}

@@ -1,0 +1,223 @@
+package sentry
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/getsentry/sentry-go"
+
+	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/printable"
+	"github.com/plugsafe/plugsafe/internal/diag/scrub"
+	"github.com/plugsafe/plugsafe/internal/diag/symbol"
+	"github.com/plugsafe/plugsafe/internal/diag/triage"
+)
+
+// Options say what an event holds. The zero value sends no text of a user's.
+type Options struct {
+	// IncludeText adds the scrubbed message and scopes.
+	IncludeText bool
+	// BeforeSend may change an event, or drop it by returning nil.
+	BeforeSend func(*sentry.Event, *diag.Crash) *sentry.Event
+}
+
+const (
+	sdkName = "sentry.go.plugsafe"
+	// notSent stands for a message that could hold a user's data.
+	notSent = "(message not sent: it may hold user data)"
+
+	// These keep an event inside Sentry's limits, whatever a stored report holds.
+	maxTag     = 199
+	maxMessage = 4096
+	maxContext = 6000
+	maxFrames  = 128
+	// maxEvent keeps what a hook adds from crowding out the report that holds it.
+	maxEvent = 256 << 10
+)
+
+var errDropped = errors.New("the author's BeforeSend returned nil")
+
+// encode returns the JSON of a crash's event. c.ID and c.Count are its report's.
+func encode(c *diag.Crash, eventID string, opts Options) (data []byte, err error) {
+	// The hook may be there to take something out, so if it fails nothing goes.
+	// Marshalling runs the author's code too.
+	defer func() {
+		switch v := recover().(type) {
+		case nil:
+		case runtime.Error:
+			err = fmt.Errorf("the author's BeforeSend panicked: %w", v)
+		default: // its text is not scrubbed
+			err = fmt.Errorf("the author's BeforeSend panicked with a %T", v)
+		}
+	}()
+	event := newEvent(c, opts.IncludeText)
+	event.EventID = sentry.EventID(eventID)
+	if opts.BeforeSend != nil {
+		if event = opts.BeforeSend(event, fields.Copy(c)); event == nil {
+			return nil, errDropped
+		}
+		event.EventID, event.Type = sentry.EventID(eventID), ""
+	}
+	if data, err = json.Marshal(event); err != nil {
+		return nil, fmt.Errorf("the event cannot be written as JSON: %s", scrub.Scrubber{}.Scrub(err.Error(), maxTag))
+	}
+	if len(data) > maxEvent {
+		return nil, fmt.Errorf("the event has %d bytes, and the limit is %d", len(data), maxEvent)
+	}
+	return data, nil
+}
+
+// newEvent takes named fields only, and trusts none of them: c may have been
+// read from a file.
+func newEvent(c *diag.Crash, includeText bool) *sentry.Event {
+	b := c.Build
+	event := &sentry.Event{
+		Timestamp: c.Time.UTC(), Platform: "go", Level: sentry.LevelFatal, Release: release(b),
+		Sdk:         sentry.SdkInfo{Name: sdkName, Version: sentry.SDKVersion},
+		Fingerprint: []string{label(c.Fingerprint)},
+		Tags: map[string]string{
+			"report_id": label(c.ID), "cause": label(string(c.Cause)), "kind": label(c.Kind),
+			"program": label(b.Name), "revision": label(b.Revision),
+			"os": label(b.OS), "arch": label(b.Arch), "go_version": label(b.GoVersion),
+		},
+		Contexts: map[string]sentry.Context{"crash": crashContext(c)},
+	}
+	if c.Recovered {
+		event.Level = sentry.LevelError
+	}
+	var rest []diag.Scope
+	for _, s := range c.Scopes {
+		if namesCode(s) {
+			event.Tags[s.Key] = s.Value
+		} else {
+			rest = append(rest, s)
+		}
+	}
+	for key, value := range event.Tags {
+		if value == "" { // Sentry flags an empty tag as an error
+			delete(event.Tags, key)
+		}
+	}
+
+	message, impersonal := notSent, triage.Impersonal(c.Message)
+	if includeText {
+		text := newTextFilter()
+		message = text.filter(c.Message, maxMessage)
+		if len(rest) > 0 {
+			event.Contexts["scopes"] = scopesContext(rest, text)
+		}
+	}
+	if impersonal || c.Message == "" {
+		message = c.Message
+	}
+	handled := c.Recovered
+	event.Exception = []sentry.Exception{{
+		Type: title(c), Value: message, Stacktrace: stacktrace(c),
+		Mechanism: &sentry.Mechanism{Type: "plugsafe", Handled: &handled},
+	}}
+	return event
+}
+
+// title heads the issue in Sentry. "nil-dereference" says more there than
+// "runtime.errorString" does, and "panic" more than "string".
+func title(c *diag.Crash) string {
+	goType := c.Type
+	if goType == "string" {
+		goType = ""
+	}
+	return label(cmp.Or(c.Kind, goType, string(c.Cause), "crash"))
+}
+
+// release is NAME@VERSION, without the characters that Sentry refuses in one.
+func release(b diag.Build) string {
+	name, version := label(b.Name), label(cmp.Or(b.Version, b.Revision))
+	if name != "" && version != "" {
+		version = name + "@" + version
+	}
+	return printable.Cut(strings.NewReplacer("/", "-", `\`, "-").Replace(version), maxTag)
+}
+
+func crashContext(c *diag.Crash) sentry.Context {
+	context := sentry.Context{"count": max(c.Count, 1)}
+	if c.Type != "" {
+		context["panic_type"] = label(c.Type)
+	}
+	if omitted := max(0, c.FramesOmitted) + max(0, len(c.Frames)-maxFrames); omitted > 0 {
+		context["frames_omitted"] = omitted
+	}
+	if c.CreatedBy != nil {
+		f := frame(*c.CreatedBy, c.Build.Module)
+		context["created_by"] = fmt.Sprintf("%s.%s (%s:%d)", f.Module, f.Function, f.Filename, f.Lineno)
+	}
+	return context
+}
+
+func scopesContext(scopes []diag.Scope, text textFilter) sentry.Context {
+	context, size := sentry.Context{}, 0
+	for _, s := range slices.Backward(scopes) { // the innermost wins
+		key, value := text.filter(s.Key, maxTag), text.filter(s.Value, 2*maxTag)
+		if scrub.SecretKey(s.Key) {
+			value = scrub.Redacted
+		}
+		if key == "type" { // that key tells Sentry what kind of context this is
+			key = "type_"
+		}
+		if size += len(key) + len(value) + len(`"":"",`); size <= maxContext && context[key] == nil {
+			context[key] = value
+		}
+	}
+	return context
+}
+
+func stacktrace(c *diag.Crash) *sentry.Stacktrace {
+	if len(c.Frames) == 0 {
+		return nil
+	}
+	var trace sentry.Stacktrace
+	for _, f := range slices.Backward(c.Frames[:min(len(c.Frames), maxFrames)]) { // Sentry wants the oldest first
+		trace.Frames = append(trace.Frames, frame(f, c.Build.Module))
+	}
+	return &trace
+}
+
+func frame(f diag.Frame, module string) sentry.Frame {
+	function := f.Function
+	if strings.HasPrefix(function, "_/") { // outside a module, Go names a package after its folder
+		function = function[1:]
+	}
+	function = withoutPaths(function)
+	pkg, name := symbol.Split(function)
+	out := sentry.Frame{
+		Module: label(pkg), Function: label(name), Lineno: max(0, f.Line), InApp: symbol.InApp(function, module),
+	}
+	if f.File != "" {
+		out.Filename = label(symbol.File(function, f.File, module))
+	}
+	return out
+}
+
+// envelope wraps an event for the wire. sentAt lets Sentry correct a wrong
+// clock; with the zero time it is left out, and the bytes are always the same.
+func envelope(event []byte, sentAt time.Time) ([]byte, error) {
+	var header struct {
+		EventID string `json:"event_id"`
+		SentAt  string `json:"sent_at,omitempty"`
+	}
+	var payload bytes.Buffer // a report's file holds it indented
+	if err := errors.Join(json.Compact(&payload, event), json.Unmarshal(event, &header)); err != nil {
+		return nil, errors.New("the queued event is damaged")
+	}
+	if header.SentAt = ""; !sentAt.IsZero() {
+		header.SentAt = sentAt.UTC().Format(time.RFC3339)
+	}
+	line, err := json.Marshal(header)
+	return fmt.Appendf(line, "\n{\"type\":\"event\",\"length\":%d}\n%s\n", payload.Len(), &payload), err
+}

@@ -1,0 +1,218 @@
+package sentry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/plugsafe/plugsafe/internal/report/store"
+)
+
+const (
+	// Sentry's rules for a queue on disk: how long an event may wait, and the gap
+	// that keeps a backlog from looking like abuse.
+	maxAge     = 90 * 24 * time.Hour
+	backlogGap = 100 * time.Millisecond
+	// A server that never answers costs a healthy run its whole flush. After this
+	// many such sends, what earlier processes left is tried ever more rarely.
+	freeTries = 3
+	// claimPoll is how often we look whether another process has sent our crash.
+	claimPoll = 25 * time.Millisecond
+)
+
+// A holdup is why events stay queued. until is zero if nobody knows how long.
+type holdup struct {
+	why   error
+	until time.Time
+}
+
+// round tries each queued event once. What holds up one would hold up the
+// rest, so it stops there.
+func (s *Sender) round() *holdup {
+	if !s.allowed() {
+		return nil
+	}
+	s.mu.Lock()
+	var inMemory []*bug
+	own := map[string]bool{}
+	for name, b := range s.bugs {
+		if own[name] = true; b.memory.State == store.Queued {
+			inMemory = append(inMemory, b)
+		}
+	}
+	s.mu.Unlock()
+	for _, b := range inMemory {
+		if h := s.sendFromMemory(b); h != nil {
+			return h
+		}
+	}
+
+	q, found := s.shared()
+	if found && len(q.Reports) == 0 && s.rateLimited() == nil {
+		s.share(answer{}) // removes the file of a limit that has ended
+	}
+	// This process's crashes go first, then the latest: there may not be time for all.
+	slices.Reverse(q.Reports)
+	for _, name := range q.Reports {
+		if own[name] {
+			if h := s.sendOwn(name); h != nil {
+				return h
+			}
+		}
+	}
+	for i, name := range slices.DeleteFunc(q.Reports, func(name string) bool { return own[name] }) {
+		if i > 0 {
+			time.Sleep(backlogGap)
+		}
+		if s.hasNews() {
+			return nil // the next round starts with it
+		}
+		if h, _ := s.sendStored(name, false); h != nil {
+			return h
+		}
+	}
+	return nil
+}
+
+func (s *Sender) hasNews() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.worker.again
+}
+
+func (s *Sender) shared() (q store.Queue, found bool) {
+	if s.dir == "" {
+		return q, false
+	}
+	return s.dir.Queue(s.target.id)
+}
+
+// share notes an answer that belongs to no stored report.
+func (s *Sender) share(a answer) {
+	if s.dir != "" {
+		// If this fails, the limit still holds in this process.
+		_ = s.dir.Deliver(s.target.id, "", func(q *store.Queue, _ *store.Report) bool {
+			a.note(q)
+			return false
+		})
+	}
+}
+
+func (s *Sender) rateLimited() *holdup {
+	q, _ := s.shared()
+	s.mu.Lock()
+	until := s.limitedUntil
+	s.mu.Unlock()
+	if stored := plausible(q.LimitedUntil); stored.After(until) {
+		until = stored
+	}
+	if !until.After(time.Now()) {
+		return nil
+	}
+	return &holdup{s.target.limited(until), until}
+}
+
+func (s *Sender) silent() *holdup {
+	q, _ := s.shared()
+	if q.Unanswered < freeTries {
+		return nil
+	}
+	until := plausible(q.LastTry.Add(time.Minute << min(q.Unanswered-freeTries, 8)))
+	if !until.After(time.Now()) {
+		return nil
+	}
+	return &holdup{fmt.Errorf("%s did not answer the last %d times", s.target, q.Unanswered), until}
+}
+
+func (s *Sender) sendFromMemory(b *bug) *holdup {
+	if h := s.rateLimited(); h != nil {
+		return h
+	}
+	s.mu.Lock()
+	d := b.memory
+	s.mu.Unlock()
+	body, _ := envelope(d.Event, time.Now()) // encode made it, so it is sound
+	a := s.target.post(context.Background(), body)
+	s.mu.Lock()
+	b.memory = a.settle(d)
+	s.mu.Unlock()
+	if !a.limitedUntil.IsZero() {
+		s.share(a)
+	}
+	return s.heard(a)
+}
+
+// sendOwn sees one of this process's crashes through: another process that has
+// claimed it may die, and Flush must not return before it has gone.
+func (s *Sender) sendOwn(name string) *holdup {
+	for deadline := time.Now().Add(postTimeout); time.Now().Before(deadline); time.Sleep(claimPoll) {
+		if h, taken := s.sendStored(name, true); !taken {
+			return h
+		}
+	}
+	return &holdup{why: fmt.Errorf("another process is still sending to %s", s.target)}
+}
+
+// sendStored sends a report's queued event, unless another process has taken it.
+func (s *Sender) sendStored(name string, own bool) (h *holdup, taken bool) {
+	if h = s.rateLimited(); h == nil && !own {
+		h = s.silent()
+	}
+	if h != nil {
+		return h, false
+	}
+	release, err := s.dir.Claim(s.target.id, name)
+	if errors.Is(err, store.ErrLocked) {
+		return nil, true
+	}
+	var body []byte
+	if err == nil {
+		defer release()
+		body, err = s.begin(name)
+	}
+	if err != nil { // with no way to record the outcome, every start would send it again
+		return &holdup{why: fmt.Errorf("an event for %s stays queued: %s", s.target, s.target.hide(err.Error()))}, false
+	}
+	if body == nil {
+		return nil, false
+	}
+	a := s.target.post(context.Background(), body)
+	// If this fails the event goes once more, and Sentry knows its id.
+	_ = s.dir.Deliver(s.target.id, name, func(q *store.Queue, r *store.Report) bool {
+		a.note(q)
+		if r == nil || r.Delivery(s.target.id).State != store.Queued {
+			return false
+		}
+		r.SetDelivery(a.settle(r.Delivery(s.target.id)))
+		return true
+	})
+	return s.heard(a), false
+}
+
+// begin returns a claimed report's envelope, or nil if it has none to send. It
+// first records the attempt as unanswered, which stands if the process dies.
+func (s *Sender) begin(name string) (body []byte, err error) {
+	err = s.dir.Deliver(s.target.id, name, func(q *store.Queue, r *store.Report) bool {
+		if r == nil || r.Delivery(s.target.id).State != store.Queued {
+			return false
+		}
+		d, now := r.Delivery(s.target.id), time.Now().UTC()
+		var err error
+		if now.Sub(d.Time) > maxAge {
+			err = errors.New("it could not be sent for 90 days")
+		} else {
+			body, err = envelope(d.Event, now)
+		}
+		if err != nil {
+			d.State, d.Detail, d.Time, d.Event = store.Dropped, err.Error(), now, nil
+		} else {
+			d.Detail = "a send began, and has had no answer"
+			q.Unanswered, q.LastTry = q.Unanswered+1, now
+		}
+		r.SetDelivery(d)
+		return true
+	})
+	return body, err
+}

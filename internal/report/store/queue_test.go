@@ -1,0 +1,78 @@
+package store_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/report/store"
+	"github.com/plugsafe/plugsafe/internal/testkit"
+)
+
+const target = "0011223344556677"
+
+func setState(t *testing.T, dir store.Dir, c *diag.Crash, state store.State) {
+	t.Helper()
+	must(t, dir.Deliver(target, store.Name(c), func(_ *store.Queue, r *store.Report) bool {
+		r.SetDelivery(store.Delivery{Target: target, State: state})
+		return true
+	}))
+}
+
+func enqueue(t *testing.T, dir store.Dir, c *diag.Crash) { setState(t, dir, c, store.Queued) }
+
+func TestQueueFollowsItsReports(t *testing.T) {
+	dir, a, b := newDir(t), crash("a"), crash("b")
+	want := func(found bool, reports ...string) {
+		t.Helper()
+		if q, ok := dir.Queue(target); ok != found || !slices.Equal(q.Reports, reports) {
+			t.Fatalf("queue %+v, found %t", q, ok)
+		}
+	}
+	add(t, dir, a)
+	add(t, dir, b)
+	want(false)
+	enqueue(t, dir, a)
+	enqueue(t, dir, b)
+	enqueue(t, dir, a)
+	want(true, store.Name(a), store.Name(b))
+	if r := add(t, dir, a); r.Delivery(target).State != store.Queued || r.Delivery("other").State != "" {
+		t.Errorf("after a repeat: %+v", r.Deliveries)
+	}
+	setState(t, dir, a, store.Sent)
+	want(true, store.Name(b))
+
+	// A report that has gone leaves the list, and a limit alone keeps the file.
+	_, err := dir.Clean(func(path string) bool { return path == dir.Path(b) })
+	must(t, err)
+	for _, limit := range []time.Duration{time.Hour, -time.Hour} {
+		must(t, dir.Deliver(target, store.Name(b), func(q *store.Queue, r *store.Report) bool {
+			q.LimitedUntil = time.Now().Add(limit)
+			return true
+		}))
+		want(limit > 0)
+	}
+	if files, _ := dir.Files(); len(files) != 1 {
+		t.Errorf("files %v", files)
+	}
+}
+
+func TestQueueNamesNoFileOutsideTheFolder(t *testing.T) {
+	dir := newDir(t)
+	testkit.Write(t, string(dir), ".plugsafe."+target+".queue", `{"reports": ["../../etc", "0123456789ab"]}`)
+	if q, _ := dir.Queue(target); !slices.Equal(q.Reports, []string{"0123456789ab"}) {
+		t.Errorf("queue %+v", q)
+	}
+}
+
+func TestDeliveriesAreBounded(t *testing.T) {
+	var r store.Report
+	for i := range 50 {
+		r.SetDelivery(store.Delivery{Target: fmt.Sprint(i / 2), Count: i})
+	}
+	if n := len(r.Deliveries); n != 8 || r.Deliveries[n-1].Count != 49 || r.Deliveries[0].Count != 35 {
+		t.Errorf("deliveries %+v", r.Deliveries)
+	}
+}

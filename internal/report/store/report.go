@@ -1,0 +1,106 @@
+package store
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/diag/triage"
+)
+
+// Format is the version of the reports that this code writes.
+const Format = 1
+
+const (
+	// nameLen is how many digits of a report's id make its file's name.
+	nameLen = 12
+	// maxFile is far above any report that this code writes.
+	maxFile = 1 << 20
+)
+
+// ErrNewerFormat marks a report that only a later version can read.
+var ErrNewerFormat = errors.New("written by a newer plugsafe")
+
+// A Report is one plugin, version and fingerprint, with a count.
+type Report struct {
+	Format    int       `json:"format"`
+	Count     int       `json:"count"`
+	FirstSeen time.Time `json:"first_seen"`
+	LastSeen  time.Time `json:"last_seen"`
+	// Crash is the first occurrence.
+	Crash *diag.Crash `json:"crash"`
+	// Deliveries has one entry for each Sentry project, the latest changed last.
+	Deliveries []Delivery `json:"deliveries,omitempty"`
+}
+
+// key is the same in every process for one plugin, version and fingerprint.
+func key(c *diag.Crash) string {
+	sum := sha256.Sum256([]byte(c.Build.Name + "\x00" + c.Build.Version + "\x00" + c.Fingerprint))
+	return hex.EncodeToString(sum[:nameLen/2])
+}
+
+// NewID returns an id for a crash. It starts with the name of the crash's file,
+// so that one leads to the other. The rest is random, since Sentry would drop
+// the events of different users that shared an id.
+func NewID(c *diag.Crash) string {
+	var random [16 - nameLen/2]byte
+	_, _ = rand.Read(random[:]) // zeros still make a valid id
+	// Sentry asks for the version and variant bits of a random UUID.
+	random[0], random[2] = random[0]&0x0f|0x40, random[2]&0x3f|0x80
+	return key(c) + hex.EncodeToString(random[:])
+}
+
+// ValidID reports whether id has the form of a report's id.
+func ValidID(id string) bool { return isHex(id, 32) }
+
+func isHex(s string, digits int) bool {
+	return len(s) == digits && triage.IsHex(s)
+}
+
+// Decode reads a report from its JSON.
+func Decode(data []byte) (*Report, error) {
+	// The format comes first: a later one may give other fields other types.
+	var head struct {
+		Format int `json:"format"`
+	}
+	if err := json.Unmarshal(data, &head); err != nil {
+		return nil, fmt.Errorf("damaged report: %w", err)
+	}
+	if head.Format > Format {
+		return nil, fmt.Errorf("report in format %d: %w", head.Format, ErrNewerFormat)
+	}
+	var r Report
+	if err := json.Unmarshal(data, &r); err != nil {
+		return nil, fmt.Errorf("damaged report: %w", err)
+	}
+	if r.Format < 1 || r.Crash == nil || !ValidID(r.Crash.ID) {
+		return nil, errors.New("damaged report: it lacks a format, a crash or an id")
+	}
+	r.Crash.Count = r.Count
+	return &r, nil
+}
+
+// Read reads the report in a file. Its errors name the file.
+func Read(path string) (*Report, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	data, err := io.ReadAll(io.LimitReader(f, maxFile))
+	if err != nil {
+		return nil, err
+	}
+	r, err := Decode(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return r, nil
+}

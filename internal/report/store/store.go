@@ -1,0 +1,199 @@
+// Package store keeps the folder of reports, which many processes share.
+// Writers hold a lock and replace whole files, so readers need no lock.
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+)
+
+// The folder's caps. The reports that were seen longest ago go first.
+const (
+	MaxReports = 200
+	MaxBytes   = 8 << 20
+)
+
+// Every file of ours that is not a report starts with ownPrefix.
+const (
+	ownPrefix = ".plugsafe."
+	lockName  = ownPrefix + "lock"
+	tempName  = ownPrefix + "tmp"
+)
+
+// lockPatience bounds the wait for a process that is stopped with the lock. A
+// folder that is only busy is waited for, or counts and outcomes would be lost.
+const lockPatience = 5 * time.Second
+
+// ErrOff is the result of Open under PLUGSAFE_DIR=off.
+var ErrOff = errors.New("reports are turned off (PLUGSAFE_DIR=off)")
+
+// A Dir is the path of a folder of reports. The first write creates it.
+type Dir string
+
+// Open returns the folder that the environment names. It touches no file.
+func Open() (Dir, error) {
+	dir := os.Getenv("PLUGSAFE_DIR")
+	if strings.EqualFold(dir, "off") {
+		return "", ErrOff
+	}
+	if dir == "" {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			return "", fmt.Errorf("no folder for reports (set PLUGSAFE_DIR): %w", err)
+		}
+		dir = filepath.Join(cache, "plugsafe")
+	}
+	dir, err := filepath.Abs(dir)
+	return Dir(dir), err
+}
+
+// Path returns the file of the report that a crash belongs to.
+func (d Dir) Path(c *diag.Crash) string { return filepath.Join(string(d), key(c)+".json") }
+
+// Add counts n occurrences of a crash, and returns their report. Its id is c.ID
+// unless the report was there already.
+func (d Dir) Add(c *diag.Crash, n int) (*Report, error) {
+	return d.Update(c, func(r *Report) {
+		r.Count += n
+		r.LastSeen = time.Now().UTC()
+	})
+}
+
+// Update changes the report of a crash under the folder's lock. If there is no
+// such report, or it is damaged, change gets a new one with a count of zero.
+func (d Dir) Update(c *diag.Crash, change func(*Report)) (r *Report, err error) {
+	err = d.Locked(func() error {
+		path := d.Path(c)
+		r, err = Read(path)
+		var unreadable *fs.PathError
+		if errors.Is(err, ErrNewerFormat) || (errors.As(err, &unreadable) && !errors.Is(err, fs.ErrNotExist)) {
+			return err
+		}
+		fresh := err != nil
+		if fresh {
+			r = &Report{Format: Format, FirstSeen: c.Time, LastSeen: c.Time, Crash: fields.Copy(c)}
+			r.Crash.Report = ""
+		}
+		change(r)
+		if err := d.write(r); err != nil {
+			return err
+		}
+		if fresh {
+			d.prune(path)
+		}
+		return nil
+	})
+	return r, err
+}
+
+// write replaces a report's file. The caller holds the lock.
+func (d Dir) write(r *Report) error {
+	r.Crash.Count = r.Count
+	data, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	if len(data) >= maxFile { // Read would take it for damaged
+		return fmt.Errorf("a report of %d bytes is over the limit of %d", len(data), maxFile)
+	}
+	return d.WriteFile(key(r.Crash)+".json", append(data, '\n'))
+}
+
+// Locked runs f while no other process or goroutine writes to the folder.
+func (d Dir) Locked(f func() error) error {
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return err
+	}
+	path := filepath.Join(string(d), lockName)
+	deadline := time.Now().Add(lockPatience)
+	for pause := 200 * time.Microsecond; ; pause = min(2*pause, 10*time.Millisecond) {
+		unlock, err := TryLock(path)
+		if err == nil {
+			defer unlock()
+			return f()
+		}
+		if !errors.Is(err, ErrLocked) || (time.Now().After(deadline) && !d.changedWithin(lockPatience)) {
+			return fmt.Errorf("lock %s: %w", path, err)
+		}
+		time.Sleep(pause)
+	}
+}
+
+func (d Dir) changedWithin(age time.Duration) bool {
+	info, err := os.Stat(string(d))
+	return err == nil && time.Since(info.ModTime()).Abs() < age
+}
+
+// ErrLocked is the result of TryLock when another holds the lock.
+var ErrLocked = errors.New("held by another process")
+
+// WriteFile replaces a file in the folder, whole or not at all. The caller
+// holds the lock, so one temporary name serves, and a kill leaves no litter
+// that the next write does not clear.
+func (d Dir) WriteFile(name string, data []byte) error {
+	temp := filepath.Join(string(d), tempName)
+	_ = os.Remove(temp)
+	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	if err = errors.Join(err, f.Close()); err == nil {
+		err = os.Rename(temp, filepath.Join(string(d), name))
+	}
+	if err != nil {
+		_ = os.Remove(temp)
+	}
+	return err
+}
+
+// Files returns the paths of the folder's reports, the latest written first.
+// It goes by their names, so that other files in the folder are left alone.
+func (d Dir) Files() ([]string, error) {
+	infos, err := d.infos()
+	paths := make([]string, len(infos))
+	for i, info := range infos {
+		paths[i] = filepath.Join(string(d), info.Name())
+	}
+	return paths, err
+}
+
+func (d Dir) infos() ([]fs.FileInfo, error) {
+	entries, err := os.ReadDir(string(d))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var infos []fs.FileInfo
+	for _, e := range entries {
+		if name, ok := strings.CutSuffix(e.Name(), ".json"); ok && isHex(name, nameLen) && e.Type().IsRegular() {
+			if info, err := e.Info(); err == nil {
+				infos = append(infos, info)
+			}
+		}
+	}
+	slices.SortFunc(infos, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	return infos, err
+}
+
+func (d Dir) prune(keep string) {
+	infos, _ := d.infos() // the caps can wait for the next report
+	count, size := 1, int64(0)
+	for _, info := range infos {
+		size += info.Size()
+		if path := filepath.Join(string(d), info.Name()); path != keep {
+			if count++; count > MaxReports || size > MaxBytes {
+				_ = os.Remove(path)
+			}
+		}
+	}
+}

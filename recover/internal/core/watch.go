@@ -1,0 +1,41 @@
+package core
+
+// A Watcher follows a plugin's life from outside the process: the monitor.
+type Watcher interface {
+	// Enter notes a call in flight until Leave is given its result, if that is not -1.
+	Enter(rpc, key, subject string) int
+	Leave(slot int)
+	// Secrets notes values that must not show after a death.
+	Secrets(values []string)
+	// Input notes a request as it came over the wire, which may hold secrets.
+	Input(data []byte)
+	// Served notes that the host has asked the plugin to end.
+	Served()
+}
+
+// Watch sets the guard's watcher.
+func (g *Guard) Watch(w Watcher) { g.watcher.Store(&w) }
+
+// Watched reports whether the guard has a watcher.
+func (g *Guard) Watched() bool { return g.watching() != nil }
+
+// NoteInput passes a request to the watcher, if there is one.
+func (g *Guard) NoteInput(data []byte) {
+	if w := g.watching(); w != nil {
+		w.Input(data)
+	}
+}
+
+// NoteSecrets passes secrets to the watcher, if there is one.
+func (g *Guard) NoteSecrets(values []string) {
+	if w := g.watching(); w != nil {
+		w.Secrets(values)
+	}
+}
+
+func (g *Guard) watching() Watcher {
+	if w := g.watcher.Load(); w != nil {
+		return *w
+	}
+	return nil
+}

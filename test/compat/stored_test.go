@@ -1,0 +1,107 @@
+package compat
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/known"
+	"github.com/plugsafe/plugsafe/internal/report/store"
+)
+
+// Users have files like those in testdata. Add to them, but never change one.
+
+func read(t *testing.T, path string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+// holds reports whether JSON value got has all that want has.
+func holds(got, want any) bool {
+	switch want := want.(type) {
+	case map[string]any:
+		object, _ := got.(map[string]any)
+		for key, value := range want {
+			if !holds(object[key], value) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		list, _ := got.([]any)
+		for i, value := range want {
+			if len(list) != len(want) || !holds(list[i], value) {
+				return false
+			}
+		}
+		return true
+	}
+	return got == want
+}
+
+func TestStoredReportsOpenWholeAndKeepCounting(t *testing.T) {
+	dir := store.Dir(filepath.Join(t.TempDir(), "reports"))
+	if err := os.CopyFS(string(dir), os.DirFS("testdata/format1")); err != nil {
+		t.Fatal(err)
+	}
+	paths, err := dir.Files()
+	if err != nil || len(paths) != 2 {
+		t.Fatal(paths, err)
+	}
+	for _, path := range paths {
+		r, err := store.Read(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got, want any
+		again, _ := json.Marshal(r)
+		if json.Unmarshal(again, &got) != nil || json.Unmarshal(read(t, path), &want) != nil || !holds(got, want) {
+			t.Errorf("%s reads as %s", path, again)
+		}
+		repeat := &diag.Crash{Cause: r.Crash.Cause, Message: r.Crash.Message, Frames: r.Crash.Frames, Build: r.Crash.Build}
+		fields.Complete(repeat)
+		if after, err := dir.Add(repeat, 1); err != nil || after.Crash.ID != r.Crash.ID || after.Count != r.Count+1 {
+			t.Errorf("a repeat of %s gives %+v, %v", path, after, err)
+		}
+	}
+}
+
+func TestAKnownIssuesFileReadsTheSame(t *testing.T) {
+	issues, err := known.Parse(read(t, "testdata/format1/known-issues.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for version, regression := range map[string]bool{"0.6.0": false, "v0.6.1-rc.1": false, "dev": false, "0.6.1": true, "0.10.0": true} {
+		want := &diag.Known{Link: "https://example.com/acme/issues/41", FixedIn: "0.6.1", Workaround: "Add a retry_policy block to the queue.", Regression: regression}
+		if got := issues.Lookup("4224e992e009e9e2", version); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: %+v", version, got)
+		}
+	}
+}
+
+func TestFingerprintsNeverChange(t *testing.T) {
+	for _, line := range strings.Split(strings.TrimSpace(string(read(t, "testdata/fingerprints.txt"))), "\n")[1:] {
+		f := strings.Split(line, "|")
+		for i := range f {
+			f[i] = strings.TrimSpace(f[i])
+		}
+		c := &diag.Crash{Cause: diag.Cause(f[1]), Message: f[4], Frames: []diag.Frame{
+			{Function: "reflect.Value.Len"}, {Function: "github.com/zclconf/go-cty/cty.Value.AsString"},
+		}}
+		if f[3] != "" {
+			c.Frames = append(c.Frames, diag.Frame{Function: f[3]}, diag.Frame{Function: "main.caller"})
+		}
+		if fields.Complete(c); c.Fingerprint != f[0] || c.Kind != f[2] || c.Culprit != f[3] {
+			t.Errorf("%s gives %s | %s | %s", line, c.Fingerprint, c.Kind, c.Culprit)
+		}
+	}
+}

@@ -1,0 +1,149 @@
+// This provider crashes where its environment says, for the tests under real
+// hosts. Its remote objects are files in the folder "cloud".
+//
+//	ACME_SDK     framework5, framework6, sdkv2 or mux
+//	ACME_GUARD   off, wire (no helpers), refuse or monitor; the default has helpers
+//	ACME_CRASH   the step that fails, for the object ACME_ONLY if that is set
+//	ACME_HOW     a fault of package fault, or "lock"
+package main
+
+import (
+	"context"
+	"log"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/terraform-plugin-framework/providerserver"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov5/tf5server"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
+	"github.com/hashicorp/terraform-plugin-mux/tf5to6server"
+	"github.com/hashicorp/terraform-plugin-mux/tf6muxserver"
+
+	"github.com/plugsafe/plugsafe/internal/testkit/fault"
+	"github.com/plugsafe/plugsafe/recover/guard"
+	"github.com/plugsafe/plugsafe/recover/monitor"
+	"github.com/plugsafe/plugsafe/recover/tfguard"
+)
+
+const address = "example.com/acme/acme"
+
+var (
+	mode    = os.Getenv("ACME_GUARD")
+	helpers = mode != "off" && mode != "wire"
+	// token is the provider's credential, once it is configured.
+	token string
+	lock  sync.Mutex
+)
+
+func main() {
+	g := guard.New(guard.Options{Name: "terraform-provider-acme", Version: "1.4.2", IssueURL: "https://example.com/acme/issues"})
+	if mode == "monitor" {
+		monitor.Start(g)
+	}
+	sdkv2 := func(typeName string) tfprotov5.ProviderServer {
+		p := newSDKv2(typeName)
+		if helpers {
+			tfguard.Resources(g, p.ResourcesMap)
+		}
+		return p.GRPCProvider()
+	}
+	switch os.Getenv("ACME_SDK") {
+	case "framework5":
+		must(serve5(g, providerserver.NewProtocol5(frameworkProvider{})))
+	case "sdkv2":
+		tfguard.KeepLogLevels()
+		must(serve5(g, func() tfprotov5.ProviderServer { return sdkv2("acme_queue") }))
+	case "mux":
+		must(serve6(g, func() tfprotov6.ProviderServer {
+			upgraded, err := tf5to6server.UpgradeServer(context.Background(), func() tfprotov5.ProviderServer { return sdkv2("acme_older") })
+			must(err)
+			mux, err := tf6muxserver.NewMuxServer(context.Background(),
+				providerserver.NewProtocol6(frameworkProvider{}), func() tfprotov6.ProviderServer { return upgraded })
+			must(err)
+			return mux.ProviderServer()
+		}))
+	default:
+		must(serve6(g, providerserver.NewProtocol6(frameworkProvider{})))
+	}
+}
+
+func serve5(g *guard.Guard, factory func() tfprotov5.ProviderServer) error {
+	switch mode {
+	case "off":
+		return tf5server.Serve(address, factory)
+	case "refuse":
+		return tfguard.Serve5(g, address, factory, tfguard.RefuseChanges5())
+	}
+	return tfguard.Serve5(g, address, factory)
+}
+
+func serve6(g *guard.Guard, factory func() tfprotov6.ProviderServer) error {
+	switch mode {
+	case "off":
+		return tf6server.Serve(address, factory)
+	case "refuse":
+		return tfguard.Serve6(g, address, factory, tfguard.RefuseChanges6())
+	case "logging":
+		logger := hclog.New(&hclog.LoggerOptions{Name: "own-logger", Level: hclog.Trace})
+		return tfguard.Serve6(g, address, factory, tf6server.WithGoPluginLogger(logger), tf6server.WithLogEnvVarName("renamed"))
+	}
+	return tfguard.Serve6(g, address, factory)
+}
+
+func must(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func chosen(step, name string) bool {
+	only := os.Getenv("ACME_ONLY")
+	return os.Getenv("ACME_CRASH") == step && (only == "" || only == name)
+}
+
+// step fails if it is the chosen one. values are what a careless panic prints.
+func step(step, name string, values ...any) {
+	if chosen(step, name) {
+		fault.Inject(os.Getenv("ACME_HOW"), append(values, token)...)
+	}
+}
+
+// createObject makes a remote object. Like a real one, it exists some time
+// before the call that made it returns.
+func createObject(name string) {
+	if os.Getenv("ACME_HOW") == "lock" {
+		createUnderLock(name)
+	}
+	must(os.MkdirAll("cloud", 0o755))
+	if chosen("create", name) && os.Getenv("ACME_ONLY") != "" {
+		time.Sleep(delay() / 2) // while its neighbours are in flight
+	}
+	step("create", name)
+	must(os.WriteFile(filepath.Join("cloud", name), nil, 0o644))
+	time.Sleep(delay())
+}
+
+// createUnderLock leaves the lock held if name is the chosen one. "slow" needs
+// no lock, and outlasts the guard's patience.
+func createUnderLock(name string) {
+	if name == "slow" {
+		time.Sleep(22 * time.Second)
+		return
+	}
+	if !chosen("create", name) {
+		time.Sleep(time.Second)
+	}
+	lock.Lock()
+	step("create", name)
+	lock.Unlock()
+}
+
+func delay() time.Duration {
+	d, _ := time.ParseDuration(os.Getenv("ACME_DELAY"))
+	return d
+}

@@ -1,0 +1,140 @@
+package terraform
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/plugsafe/plugsafe/internal/testkit"
+)
+
+func TestOnePanicCostsOneResource(t *testing.T) {
+	each(t, everySetup, func(t *testing.T, s setup) {
+		w := s.workspace(t, twentyQueues)
+		r := w.Apply("ACME_CRASH=create", "ACME_ONLY=q7", "ACME_DELAY=600ms", "ACME_GUARD=wire")
+		failedCleanly(t, r, "Error: The acme provider crashed while creating acme_queue", "with acme_queue.jobs[7], on main.tf line 1",
+			"This is a bug in terraform-provider-acme 1.4.2", "nil pointer dereference", "fault.Inject", "main.createObject (main.go:",
+			"may have been created without being saved to state", "Report: ", "File a bug at: https://example.com/acme/issues/new?")
+		if saved, lost := len(w.Instances()), orphans(w); saved != 19 || len(lost) > 0 || errorCount(r) != 1 {
+			t.Errorf("guarded: %d in state, orphans %v, %d errors; want 19, none and 1", saved, lost, errorCount(r))
+		}
+
+		w = s.workspace(t, twentyQueues)
+		r = w.Apply("ACME_CRASH=create", "ACME_ONLY=q7", "ACME_DELAY=600ms", "ACME_GUARD=off")
+		t.Logf("unguarded: %d orphans, %d errors", len(orphans(w)), errorCount(r))
+		if len(orphans(w)) == 0 {
+			t.Errorf("no orphan without the guard, so this test shows nothing:\n%s", r.Output())
+		}
+	})
+}
+
+func TestFailedStepLeavesTheStateAlone(t *testing.T) {
+	each(t, everySetup, func(t *testing.T, s setup) {
+		w := s.workspace(t, oneQueue)
+		succeeded(t, w.Apply())
+		before := w.Instances()
+		if len(before) != 1 || before[0].Private == "" {
+			t.Fatalf("want one object with private data, got %+v", before)
+		}
+		testkit.Write(t, w.Dir, "main.tf", strings.Replace(oneQueue, "size = 1", "size = 2", 1))
+		type step struct{ crash, guard, command, words string }
+		steps := []step{
+			{"read", "wire", "apply", "reading acme_queue"},
+			{"update", "wire", "apply", "updating acme_queue"},
+			{"update", "", "apply", "The state keeps its earlier values"},
+			{"delete", "wire", "destroy", "destroying acme_queue"},
+		}
+		if s.sdk == "sdkv2" {
+			steps = append(steps, step{"update-retry", "", "apply", "The provider added: waiting for queue (jobs)."})
+		} else {
+			steps = append(steps, step{"upgrade", "wire", "apply", "upgrading the state of acme_queue"})
+		}
+		for _, step := range steps {
+			r := w.Run([]string{"ACME_CRASH=" + step.crash, "ACME_GUARD=" + step.guard}, step.command, "-auto-approve")
+			failedCleanly(t, r, step.words)
+			if after := w.Instances(); !reflect.DeepEqual(before, after) || errorCount(r) != 1 {
+				t.Errorf("%+v: %d errors, and the state went from\n%+v to\n%+v", step, errorCount(r), before, after)
+			}
+		}
+	})
+}
+
+func TestCreatedObjectIsSavedAsTainted(t *testing.T) {
+	each(t, everySetup, func(t *testing.T, s setup) {
+		cases := [][]string{{"ACME_CRASH=created"}}
+		if s == sdkv2[0] {
+			cases = append(cases, []string{"ACME_CRASH=retry"}, []string{"ACME_CRASH=refresh", "ACME_HOW=goexit"},
+				[]string{"ACME_CRASH=retry", "ACME_SWALLOW=1"}, []string{"ACME_CRASH=created", "ACME_LEGACY=1"})
+		}
+		for _, env := range cases {
+			w := s.workspace(t, oneQueue)
+			r := w.Apply(env...)
+			failedCleanly(t, r, "crashed while creating acme_queue", "is saved to state as tainted")
+			got := w.Instances()
+			if len(got) != 1 || got[0].Status != "tainted" || got[0].Attributes["id"] != "jobs" || errorCount(r) != 1 {
+				t.Errorf("%v: %d errors, state %+v", env, errorCount(r), got)
+			}
+		}
+
+		// With no id there is nothing to save, whatever else Create put in the state.
+		w := s.workspace(t, oneQueue)
+		failedCleanly(t, w.Apply("ACME_CRASH=create"), "may have been created without being saved")
+		if got := w.Instances(); len(got) != 0 {
+			t.Errorf("an object that was never made is in the state: %+v", got)
+		}
+	})
+}
+
+func TestRefuseChanges(t *testing.T) {
+	each(t, []setup{{"terraform", "framework6"}, {"tofu", "sdkv2"}}, func(t *testing.T, s setup) {
+		w := s.workspace(t, `
+resource "acme_queue" "bad" { name = "bad" }
+resource "acme_queue" "busy" { name = "busy" }
+resource "acme_queue" "later" { name = "after-${acme_queue.busy.id}" }`)
+		r := w.Apply("ACME_CRASH=create", "ACME_ONLY=bad", "ACME_DELAY=3s", "ACME_GUARD=refuse")
+		failedCleanly(t, r, "did not start creating acme_queue with acme_queue.later", "an earlier crash while creating acme_queue")
+		if got := w.Instances(); len(got) != 1 || got[0].Attributes["id"] != "busy" || len(orphans(w)) > 0 {
+			t.Errorf("want only the create that was in flight, got %+v and orphans %v", got, orphans(w))
+		}
+	})
+}
+
+// The slow create outlasts the guard's patience, and the queues come in several
+// batches. A hang fails the test through testkit's own limit.
+func TestLostLockEndsOnlyStuckCalls(t *testing.T) {
+	each(t, protocols[1:2], func(t *testing.T, s setup) {
+		w := s.workspace(t, `
+resource "acme_queue" "bad" { name = "bad" }
+resource "acme_queue" "slow" { name = "slow" }
+resource "acme_queue" "stuck" { name = "stuck" }
+resource "acme_queue" "jobs" {
+  count = 12
+  name  = "${acme_queue.slow.id}-${count.index}"
+}`)
+		r := w.Run([]string{"ACME_CRASH=create", "ACME_ONLY=bad", "ACME_HOW=lock"}, "apply", "-auto-approve", "-parallelism=4")
+		failedCleanly(t, r, "got stuck while creating acme_queue with acme_queue.stuck", "an earlier crash while creating acme_queue",
+			"main.createUnderLock", "may have been created without being saved to state")
+		if !slices.ContainsFunc(w.Instances(), func(i testkit.Instance) bool { return i.Attributes["id"] == "slow" }) || errorCount(r) != 14 {
+			t.Errorf("want the slow create saved and 14 errors, got %d:\n%s", errorCount(r), r.Output())
+		}
+	})
+}
+
+func TestHealthyProviderIsUnchanged(t *testing.T) {
+	each(t, []setup{{"terraform", "mux"}, {"tofu", "sdkv2"}}, func(t *testing.T, s setup) {
+		run := func(mode string) (string, []testkit.Instance) {
+			w := s.workspace(t, oneQueue)
+			plan := succeeded(t, w.Run([]string{mode}, "plan"))
+			succeeded(t, w.Apply(mode))
+			if _, n := testkit.ReportText(t, w.Reports); n != 0 {
+				t.Errorf("%d reports from a healthy run", n)
+			}
+			return plan.Output(), w.Instances()
+		}
+		plan, state := run("ACME_GUARD=off")
+		if guardedPlan, guardedState := run("ACME_GUARD="); guardedPlan != plan || !reflect.DeepEqual(guardedState, state) {
+			t.Errorf("unguarded:\n%s%+v\nguarded:\n%s%+v", plan, state, guardedPlan, guardedState)
+		}
+	})
+}
