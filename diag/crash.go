@@ -29,6 +29,7 @@ const (
 	CauseInvalidUTF8     Cause = "invalid-utf8"      // a message could not be marshalled
 	CauseMessageTooLarge Cause = "message-too-large" // a message was over gRPC's limit
 	CauseConnectionLost  Cause = "connection-lost"   // there is no better evidence
+	CauseHang            Cause = "hang"              // a call or a process waited, and nothing could end the wait
 	CauseCleanExit       Cause = "clean-exit"        // nothing failed
 )
 
@@ -43,12 +44,18 @@ type Crash struct {
 	// Type is the Go type of the panic's value.
 	Type    string `json:"type,omitempty"`
 	Message string `json:"message"`
-	// Culprit is the first function in Frames that is in neither the standard
-	// library nor a value library such as go-cty.
+	// Culprit is the function that a maintainer should open: the first in Frames
+	// that is not the standard library, a value library such as go-cty, or a
+	// helper that panics for its caller, such as an assertion. It is empty when
+	// the frames only pass a call on.
 	Culprit string `json:"culprit"`
 	// Fingerprint is the same for every occurrence of one bug, across versions
-	// and machines.
+	// and machines. A given trace has the same fingerprint in every release.
 	Fingerprint string `json:"fingerprint"`
+	// Signature is what to group crashes by. It equals Fingerprint, except where
+	// that is shared by different bugs: the callers of one helper that panics
+	// for them, and go-cty's functions.
+	Signature string `json:"signature,omitempty"`
 	// Frames start at the panic site, innermost first.
 	Frames []Frame `json:"frames"`
 	// FramesOmitted counts the frames that were left out of a deep stack.
@@ -58,7 +65,14 @@ type Crash struct {
 	Time      time.Time `json:"time"`
 	// Scopes say what was being done, outermost first.
 	Scopes []Scope `json:"scopes,omitempty"`
-	Build  Build   `json:"build"`
+	// Shape says what the request looked like, without its values: a line for
+	// each attribute, with the likeliest causes of the crash first.
+	Shape []string `json:"shape,omitempty"`
+	// Log holds the call's last log lines. They may hold a secret that plugsafe
+	// did not know of, so they are kept in the report on disk and nowhere else:
+	// no method prints them, and no reporter is given them.
+	Log   []string `json:"log,omitempty"`
+	Build Build    `json:"build"`
 	// Recovered is true when the process survived.
 	Recovered bool `json:"recovered"`
 	// Count is how often the bug has been seen in this process, log or report.

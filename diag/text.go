@@ -202,6 +202,8 @@ func (c *Crash) verb() string {
 		return "hit the limit on a message's size"
 	case CauseConnectionLost:
 		return "stopped responding"
+	case CauseHang:
+		return "hung"
 	case CauseCleanExit:
 		return "exited normally"
 	default:

@@ -3,14 +3,16 @@
 package fields
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/triage"
 )
 
-// Complete fills in Kind (unless set), Culprit, Fingerprint and Advice (unless
-// set) from Cause, Message and Frames. Call it before scrubbing the message.
+// Complete fills in Culprit, Fingerprint and Signature, and Kind and Advice
+// unless they are set, from Cause, Message and Frames. Call it before scrubbing
+// the message.
 func Complete(c *diag.Crash) {
 	if c.Kind == "" {
 		c.Kind = triage.KindOf(c.Cause, c.Message)
@@ -25,9 +27,13 @@ func Complete(c *diag.Crash) {
 	for i, f := range c.Frames {
 		functions[i] = f.Function
 	}
-	c.Culprit = triage.Culprit(functions)
-	c.Fingerprint = triage.Fingerprint(c.Cause, c.Kind, c.Culprit)
+	id := triage.Identify(c.Cause, c.Kind, functions)
+	c.Culprit, c.Fingerprint, c.Signature = id.Culprit, id.Fingerprint, id.Signature
 }
+
+// Signature returns what to group a crash by. One that an older release printed
+// or stored has only a fingerprint.
+func Signature(c *diag.Crash) string { return cmp.Or(c.Signature, c.Fingerprint) }
 
 // Milestone reports whether a count is 1, 10, 100…: the repeats worth telling.
 func Milestone(count int) bool {
@@ -43,6 +49,7 @@ func Copy(c *diag.Crash) *diag.Crash {
 	d.Err = nil
 	d.Frames, d.Scopes = slices.Clone(c.Frames), slices.Clone(c.Scopes)
 	d.Evidence, d.Notes = slices.Clone(c.Evidence), slices.Clone(c.Notes)
+	d.Shape, d.Log = slices.Clone(c.Shape), slices.Clone(c.Log)
 	if c.CreatedBy != nil {
 		f := *c.CreatedBy
 		d.CreatedBy = &f

@@ -16,18 +16,26 @@ func Scope(c *diag.Crash, key string) string {
 	return ""
 }
 
-// The scopes that adapters set. The first five name code, not a user's data.
+// The scopes that adapters set.
 const (
 	ScopeHost         = "host"
+	ScopeHostVersion  = "host_version"
+	ScopeProtocol     = "protocol"
 	ScopeRPC          = "rpc"
 	ScopeOperation    = "operation"
 	ScopeResourceType = "resource_type"
 	ScopeRule         = "rule"
+	ScopeRequestID    = "tf_req_id" // finds the call in a debug log
 	ScopeVertex       = "vertex"
 	ScopeSource       = "source"
 )
 
-// NamesCode reports whether a scope is one of those that name code.
+// NamesCode reports whether a scope names code, and so holds none of a user's
+// data.
 func NamesCode(key string) bool {
-	return key == ScopeHost || key == ScopeRPC || key == ScopeOperation || key == ScopeResourceType || key == ScopeRule
+	switch key {
+	case ScopeHost, ScopeHostVersion, ScopeProtocol, ScopeRPC, ScopeOperation, ScopeResourceType, ScopeRule:
+		return true
+	}
+	return false
 }

@@ -12,6 +12,8 @@ const (
 	causeFatalError = "fatal-error"
 )
 
+const typeAssertion = "type-assertion"
+
 // A kind is a well-known failure. Fingerprints hash its name, so neither a name
 // nor the messages that lead to it may change.
 type kind struct {
@@ -27,7 +29,7 @@ var kinds = []kind{
 		[]string{"nil pointer dereference", "called using nil *"},
 		[]string{"runtime.panicmem", "runtime.panicwrap"},
 		"A pointer was nil. Check optional fields and error results before you use them."},
-	{"type-assertion", causePanic,
+	{typeAssertion, causePanic,
 		[]string{"interface conversion:"},
 		[]string{"runtime.panicdottype", "runtime.panicnildottype", "runtime.assertE2I", "runtime.typeAssert", "runtime.getitab"},
 		"A value had another type, or was nil. Use the two-result form: v, ok := x.(T)."},

@@ -1,33 +1,61 @@
-// Package triage derives a crash's kind, culprit, fingerprint and advice. Live
-// crashes and those read from a log both pass through it, so they agree.
+// Package triage says which bug a crash is: its kind, its culprit, and the two
+// values that identify it. Live crashes and those read from a log both pass
+// through it, so they agree.
+//
+// The fingerprint is frozen, since users store it. It hashes the first function
+// outside the standard library and the value libraries, even where that is only
+// a helper. The signature equals the fingerprint, unless that would make one bug
+// of several.
 package triage
 
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"strings"
 
 	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 )
 
-// Culprit returns the first function that can be blamed, if there is one.
-func Culprit(functions []string) string {
-	for _, function := range functions {
-		if symbol.Blamable(function) {
-			return function
-		}
-	}
-	return ""
+// An Identity says which bug a crash is.
+type Identity struct {
+	Culprit, Fingerprint, Signature string
 }
 
-// Fingerprint identifies a bug in 16 hex digits. Users store fingerprints, so
-// the result for a given input must never change.
-func Fingerprint[Cause ~string](cause Cause, kind, culprit string) string {
-	sum := sha256.Sum256([]byte(string(cause) + "\n" + kind + "\n" + symbol.Stable(culprit)))
+// Identify returns the identity of a failure whose stack holds these functions,
+// innermost first.
+func Identify[Cause ~string](cause Cause, kind string, functions []string) Identity {
+	first := slices.IndexFunc(functions, symbol.Blamable)
+	var hashed string
+	if first >= 0 {
+		hashed = functions[first]
+	} else {
+		first = len(functions)
+	}
+	fingerprint := Fingerprint(cause, kind, hashed)
+	id := Identity{culprit(string(cause), kind, functions[first:]), fingerprint, fingerprint}
+
+	if builtin := ctyFunction(functions[:first]); builtin != "" {
+		id.Signature = digest(fingerprint + "\n" + builtin)
+	} else if id.Culprit != "" && id.Culprit != hashed {
+		id.Signature = digest(fingerprint + "\n" + symbol.Stable(id.Culprit))
+	}
+	return id
+}
+
+// Fingerprint identifies a bug in 16 hex digits, given the first function of its
+// stack that is [symbol.Blamable]. Users store fingerprints, so the result for a
+// given input must never change.
+func Fingerprint[Cause ~string](cause Cause, kind, function string) string {
+	return digest(string(cause) + "\n" + kind + "\n" + symbol.Stable(function))
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:8])
 }
 
-// ValidFingerprint reports whether s has the form of a fingerprint.
+// ValidFingerprint reports whether s has the form of a fingerprint or signature.
 func ValidFingerprint(s string) bool { return len(s) == 16 && IsHex(s) }
 
 // IsHex reports whether s has only the digits of fingerprints and ids.
