@@ -3,11 +3,12 @@ package known
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/hashicorp/go-version"
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/triage"
@@ -53,7 +54,7 @@ func Parse(data []byte) (Issues, error) {
 		if !triage.ValidFingerprint(key) {
 			return Issues{}, fmt.Errorf("issue %d: fingerprint %q is not 16 hex digits", i+1, is.Fingerprint)
 		}
-		if _, ok := parseVersion(is.FixedIn); !ok && is.FixedIn != "" {
+		if is.FixedIn != "" && !startsAsVersion(strings.TrimSpace(is.FixedIn)) {
 			return Issues{}, fmt.Errorf("issue %d: fixed_in %q is not a version such as 1.6.1", i+1, is.FixedIn)
 		}
 		if _, twice := issues.byFingerprint[key]; twice {
@@ -79,59 +80,21 @@ func (k Issues) Lookup(fingerprint, version string) *diag.Known {
 	}
 }
 
-type version struct {
-	core [3]string
-	pre  string
-}
-
-func parseVersion(s string) (v version, ok bool) {
-	s, _, _ = strings.Cut(strings.TrimPrefix(strings.TrimSpace(s), "v"), "+")
-	s, v.pre, _ = strings.Cut(s, "-")
-	parts := strings.Split(s, ".")
-	if len(parts) > len(v.core) {
-		return v, false
-	}
-	for i, part := range parts {
-		if !numeric(part) {
-			return v, false
-		}
-		v.core[i] = part
-	}
-	return v, true
-}
-
 // Compare orders two semantic versions. ok is false if either is something
 // else, such as "dev".
 func Compare(a, b string) (order int, ok bool) {
-	x, okX := parseVersion(a)
-	y, okY := parseVersion(b)
-	if !okX || !okY {
+	x, errX := version.NewSemver(strings.TrimSpace(a))
+	y, errY := version.NewSemver(strings.TrimSpace(b))
+	if errX != nil || errY != nil {
 		return 0, false
 	}
-	for i := range x.core {
-		if order := compareNumbers(x.core[i], y.core[i]); order != 0 {
-			return order, true
-		}
-	}
-	if x.pre == "" || y.pre == "" { // a release follows its pre-releases
-		return cmp.Compare(len(y.pre), len(x.pre)), true
-	}
-	xs, ys := strings.Split(x.pre, "."), strings.Split(y.pre, ".")
-	for i := range min(len(xs), len(ys)) {
-		order := cmp.Compare(xs[i], ys[i])
-		if numeric(xs[i]) && numeric(ys[i]) {
-			order = compareNumbers(xs[i], ys[i])
-		}
-		if order != 0 {
-			return order, true
-		}
-	}
-	return cmp.Compare(len(xs), len(ys)), true
+	return x.Compare(y), true
 }
 
-func numeric(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
-
-func compareNumbers(a, b string) int {
-	a, b = strings.TrimLeft(a, "0"), strings.TrimLeft(b, "0")
-	return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
+// startsAsVersion reports whether s has only numbers before any "-" or "+".
+// The format allows any text after those, which semantic versioning does not.
+func startsAsVersion(s string) bool {
+	numbers, _, _ := strings.Cut(strings.TrimPrefix(s, "v"), "+")
+	numbers, _, _ = strings.Cut(numbers, "-")
+	return numbers != "" && strings.Trim(numbers, "0123456789.") == ""
 }

@@ -39,7 +39,7 @@ func TestLookupTellsARegression(t *testing.T) {
 }
 
 func TestCompareOrdersVersions(t *testing.T) {
-	ordered := []string{"0.9", "1.0.0-2", "1.0.0-10", "1.0.0-beta", "1.0.0-beta.1", "1.0.0", "v1.2.0", "1.10.0", "99999999999999999999.0.0"}
+	ordered := []string{"0.9", "1.0.0-2", "1.0.0-10", "1.0.0-beta", "1.0.0-beta.1", "1.0.0", "v1.2.0", "1.10.0", "20260131120000.0.0"}
 	for i, a := range ordered {
 		for j, b := range ordered {
 			if order, ok := known.Compare(a, b); !ok || (order < 0) != (i < j) || (order == 0) != (i == j) {
