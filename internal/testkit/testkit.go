@@ -67,10 +67,16 @@ var builds sync.Map
 // the program, whose file is called name. pkg is relative to the checkout's root.
 func Build(t testing.TB, module Module, pkg, name string, flags ...string) string {
 	t.Helper()
+	if runtime.GOOS == "windows" && !strings.HasSuffix(name, ".exe") {
+		name += ".exe"
+	}
 	// The folder lasts, so that go build can skip a program that is up to date.
 	variant := strings.NewReplacer("/", "_", ".", "_", " ", "_").Replace(string(module) + "-" + pkg + strings.Join(flags, ""))
 	out := filepath.Join(Root(), ".tools", "built", filepath.Base(os.Args[0]), variant, name)
 	build, _ := builds.LoadOrStore(out, sync.OnceValue(func() error {
+		if dir := os.Getenv("TEST_PROGRAMS"); dir != "" {
+			return copyPrebuilt(filepath.Join(dir, pkg+".exe"), out)
+		}
 		args := append(append([]string{"build", "-o", out}, flags...), "github.com/plugsafe/plugsafe/"+pkg)
 		cmd := exec.Command("go", args...)
 		cmd.Dir = filepath.Join(Root(), string(module))

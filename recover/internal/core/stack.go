@@ -47,8 +47,8 @@ type stack struct {
 
 // A verdict is what triage made of a stack's latest crash.
 type verdict struct {
-	cause                              diag.Cause
-	kind, culprit, fingerprint, advice string
+	cause                                         diag.Cause
+	kind, culprit, fingerprint, signature, advice string
 }
 
 // complete is fields.Complete, which a repeat need not pay for.
@@ -57,11 +57,11 @@ func (s *stack) complete(c *diag.Crash) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if v := s.last; v.cause == c.Cause && v.kind == c.Kind && len(c.Frames) > 0 {
-		c.Culprit, c.Fingerprint, c.Advice = v.culprit, v.fingerprint, v.advice
+		c.Culprit, c.Fingerprint, c.Signature, c.Advice = v.culprit, v.fingerprint, v.signature, v.advice
 		return
 	}
 	fields.Complete(c)
-	s.last = verdict{c.Cause, c.Kind, c.Culprit, c.Fingerprint, c.Advice}
+	s.last = verdict{c.Cause, c.Kind, c.Culprit, c.Fingerprint, c.Signature, c.Advice}
 }
 
 // A stackCache saves resolving a stack again in a crash loop.
