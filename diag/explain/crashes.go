@@ -8,7 +8,7 @@ import (
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
-	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
+	"github.com/plugsafe/plugsafe/internal/diag/logs"
 	"github.com/plugsafe/plugsafe/internal/diag/logtext"
 	"github.com/plugsafe/plugsafe/internal/diag/triage"
 )
@@ -32,7 +32,7 @@ type span struct{ first, last int }
 // A crash is a finding in the making.
 type crash struct {
 	Finding
-	grade  gotrace.Grade
+	grade  logs.Grade
 	who    program
 	counts [channels]int
 	spans  []span // of its first occurrences
@@ -106,7 +106,7 @@ func (p *parser) tflintCrashed(s spot) {
 	}
 }
 
-func (p *parser) opened(t *gotrace.Trace) {
+func (p *parser) opened(t *logs.Trace) {
 	if p.called.function != "" && t.First-p.called.line <= 2 {
 		t.Label = p.called
 	}
@@ -118,9 +118,9 @@ func (p *parser) opened(t *gotrace.Trace) {
 	}
 }
 
-func (p *parser) closed(t *gotrace.Trace) {
+func (p *parser) closed(t *logs.Trace) {
 	found, grade := t.Crash()
-	if grade == gotrace.Nothing {
+	if grade == logs.Nothing {
 		return
 	}
 	c := &crash{Finding: Finding{Crash: *found, Line: t.First}, grade: grade, spans: []span{{t.First, t.Last}}}
@@ -128,7 +128,7 @@ func (p *parser) closed(t *gotrace.Trace) {
 	prefix := t.Prefix + " " + t.StackPrefix
 	logged := pluginIn(prefix)
 	called, inFunction := t.Label.(call)
-	if grade == gotrace.Words && !inFunction && announced.role == "" && logged.name == "" && !believable(c, t.Prefix) {
+	if grade == logs.Words && !inFunction && announced.role == "" && logged.name == "" && !believable(c, t.Prefix) {
 		return
 	}
 	via := viaStderr
@@ -155,7 +155,7 @@ func (p *parser) closed(t *gotrace.Trace) {
 	}
 	c.Evidence = append([]string{where}, c.Evidence...)
 	if t.Cut {
-		p.warn(fmt.Sprintf("a stack has more than %d frames; the outer ones are only counted", gotrace.MaxFrames))
+		p.warn(fmt.Sprintf("a stack has more than %d frames; the outer ones are only counted", logs.MaxFrames))
 	}
 	p.add(c)
 }
@@ -248,12 +248,12 @@ func (c *crash) absorb(d *crash) {
 	c.grade = max(c.grade, d.grade)
 	if d.own && !c.own {
 		c.own, c.Recovered = true, d.Recovered
-		if d.grade < gotrace.Whole {
+		if d.grade < logs.Whole {
 			c.Evidence = append(c.Evidence, d.Evidence...)
 		}
 	}
 	// Neither part of a stack nor our own short error shows that the process died.
-	silent := !d.own && d.grade <= gotrace.Fragment || d.own && d.grade == gotrace.Headline
+	silent := !d.own && d.grade <= logs.Fragment || d.own && d.grade == logs.Headline
 	c.Recovered = c.Recovered && (d.Recovered || silent) || d.Recovered && c.counts[viaStderr]+c.counts[viaHostLog]+c.counts[viaBanner] == 0
 	c.ID, c.Report = cmp.Or(c.ID, d.ID), cmp.Or(c.Report, d.Report)
 	for _, name := range d.functions {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
-	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
 	"github.com/plugsafe/plugsafe/internal/diag/known"
+	"github.com/plugsafe/plugsafe/internal/diag/logs"
 	"github.com/plugsafe/plugsafe/internal/diag/notes"
 	"github.com/plugsafe/plugsafe/internal/diag/printable"
 	"github.com/plugsafe/plugsafe/internal/diag/scrub"
@@ -39,7 +39,7 @@ func (p *parser) finish(c *crash) Finding {
 	}
 	c.Count = max(1, slices.Max(c.counts[:]))
 
-	if c.lastWords != "" && c.grade == gotrace.Nothing {
+	if c.lastWords != "" && c.grade == logs.Nothing {
 		c.Evidence = append(c.Evidence, notes.LastWords+c.lastWords)
 	}
 	slices.SortStableFunc(c.quoted, func(a, b quote) int { return a.line - b.line })

@@ -8,7 +8,7 @@ import (
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
-	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
+	"github.com/plugsafe/plugsafe/internal/diag/logs"
 	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 )
 
@@ -64,7 +64,7 @@ func (p *parser) foldViews() {
 				kept[i].counts[viaError] += c.counts[viaError]
 			}
 			kept[i].absorb(c)
-		case c.grade > gotrace.Bystanders || died: // else a dump that someone asked for
+		case c.grade > logs.Bystanders || died: // else a dump that someone asked for
 			kept = append(kept, c)
 		}
 	}
@@ -74,18 +74,18 @@ func (p *parser) foldViews() {
 // viewOf reports whether c shows part of what whole does.
 func (c *crash) viewOf(whole *crash) bool {
 	switch {
-	case c.grade == gotrace.Whole || !c.who.matches(whole.who):
+	case c.grade == logs.Whole || !c.who.matches(whole.who):
 		return false
 	case c.ID != "" && c.ID == whole.ID, c.Culprit != "" && c.Fingerprint != "" && c.Fingerprint == whole.Fingerprint:
 		return true
-	case c.grade == gotrace.Bystanders:
+	case c.grade == logs.Bystanders:
 		return true
 	case c.short:
 		return c.Kind == whole.Kind && c.Culprit == symbol.Short(whole.Culprit)
 	case whole.short && c.Culprit != "":
 		return symbol.Short(c.Culprit) == whole.Culprit
-	case c.grade == gotrace.Words && c.Kind == "" && c.Role == "": // as a rule, a title
-		return c.Cause == whole.Cause && whole.grade > gotrace.Words
+	case c.grade == logs.Words && c.Kind == "" && c.Role == "": // as a rule, a title
+		return c.Cause == whole.Cause && whole.grade > logs.Words
 	case c.Culprit == "":
 		return c.Message == "" && !c.own || c.Cause == whole.Cause && (c.Kind != "" && c.Kind == whole.Kind || c.Cause != diag.CausePanic && c.Kind == whole.Kind ||
 			whole.Message != "" && (strings.Contains(whole.Message, c.Message) || strings.Contains(c.Message, whole.Message)))
@@ -93,7 +93,7 @@ func (c *crash) viewOf(whole *crash) bool {
 		return c.Kind == "" || c.Kind == whole.Kind
 	}
 	// The lower part of a stack, quoted again or cut from its top.
-	return c.grade == gotrace.Fragment && slices.ContainsFunc(whole.Frames, func(f diag.Frame) bool { return f.Function == c.Culprit })
+	return c.grade == logs.Fragment && slices.ContainsFunc(whole.Frames, func(f diag.Frame) bool { return f.Function == c.Culprit })
 }
 
 func (s symptom) rank() int {
@@ -127,7 +127,7 @@ func (c *crash) explains(s symptom) bool {
 	if !c.who.matches(s.who) {
 		return false
 	}
-	traced := c.grade != gotrace.Nothing && !c.Recovered
+	traced := c.grade != logs.Nothing && !c.Recovered
 	close := c.distance(s.line) <= near
 	switch {
 	case s.cause == diag.CauseConnectionLost:
@@ -135,7 +135,7 @@ func (c *crash) explains(s symptom) bool {
 	case s.cause == c.Cause && s.cause == diag.CauseHandshake:
 		return s.vague || s.advice == c.advice
 	case s.cause == c.Cause && (s.cause == diag.CauseExit || s.cause == diag.CauseKilled):
-		return s.message == c.Message || s.message == "" || c.grade != gotrace.Nothing
+		return s.message == c.Message || s.message == "" || c.grade != logs.Nothing
 	case s.cause == c.Cause:
 		return true
 	case s.cause == diag.CauseHandshake:
@@ -188,14 +188,14 @@ func (p *parser) foldSymptom(s symptom) {
 
 // take adds what a symptom says to the failure that it belongs to.
 func (c *crash) take(s symptom) {
-	close := c.grade == gotrace.Nothing || c.distance(s.line) <= near
+	close := c.grade == logs.Nothing || c.distance(s.line) <= near
 	if c.Role != roleHost && (close || c.who.name != "") {
 		if c.who = c.who.fill(s.who); s.who.name != "" && !s.vague {
 			c.Role = rolePlugin
 		}
 		c.addVersions(s.who.version)
 	}
-	if c.grade == gotrace.Nothing && s.cause == c.Cause {
+	if c.grade == logs.Nothing && s.cause == c.Cause {
 		if len(c.spans) < maxSpans {
 			c.spans = append(c.spans, span{s.line, s.line})
 		}

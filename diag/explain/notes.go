@@ -5,7 +5,7 @@ import (
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
-	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
+	"github.com/plugsafe/plugsafe/internal/diag/logs"
 	"github.com/plugsafe/plugsafe/internal/diag/notes"
 )
 
@@ -40,7 +40,7 @@ func (c *crash) notes(host string) []string {
 	case diag.CauseExit:
 		if c.Message == panicStatus {
 			add("Go exits with status 2 after a panic or a fatal error, but this text has no trace.", rerun)
-		} else if add("The plugin ended its own process, as log.Fatal and os.Exit do."); c.lastWords != "" && c.grade == gotrace.Nothing {
+		} else if add("The plugin ended its own process, as log.Fatal and os.Exit do."); c.lastWords != "" && c.grade == logs.Nothing {
 			add("Its last log line may give the reason. Ask its maintainers to return an error instead.")
 		} else {
 			add("This text does not show why. " + rerun)
@@ -85,9 +85,9 @@ func (c *crash) gaps() []string {
 		return []string{"This is plugsafe's short error. The report that it names has the whole stack and the fingerprint."}
 	case c.own:
 		return nil
-	case c.grade == gotrace.Fragment:
+	case c.grade == logs.Fragment:
 		return []string{"The top of the trace is missing, so a panic is only the likeliest cause, the culprit may be a caller of the real one, and the fingerprint may differ."}
-	case c.grade == gotrace.Unworded && c.Kind == "":
+	case c.grade == logs.Unworded && c.Kind == "":
 		return []string{"The line with the message is missing, so the fingerprint may differ from that of the whole trace."}
 	case c.Culprit == "" && (c.Kind == "thread-exhaustion" || len(c.Frames) > 0):
 		return []string{"The goroutine that failed ran none of the program's own code. Look at the other goroutines of the trace."}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
-	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
+	"github.com/plugsafe/plugsafe/internal/diag/logs"
 	"github.com/plugsafe/plugsafe/internal/diag/logtext"
 	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 	"github.com/plugsafe/plugsafe/internal/diag/triage"
@@ -42,7 +42,7 @@ var (
 )
 
 func ownCrash(s spot, what string) *crash {
-	c := &crash{own: true, grade: gotrace.Whole, spans: []span{{s.no(), s.no()}}}
+	c := &crash{own: true, grade: logs.Whole, spans: []span{{s.no(), s.no()}}}
 	c.Line, c.Evidence = s.no(), []string{fmt.Sprintf("line %d: %s", s.no(), what)}
 	return c
 }
@@ -213,7 +213,7 @@ func (p *parser) shortError(s spot) {
 }
 
 func (p *parser) addShort(c *crash, count int) {
-	c.grade = gotrace.Headline
+	c.grade = logs.Headline
 	if len(c.Frames) > 0 {
 		c.Culprit = c.Frames[0].Function
 		c.short = symbol.Package(c.Culprit) != "main"

@@ -6,13 +6,14 @@ import (
 	"sync"
 
 	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
+	"github.com/plugsafe/plugsafe/internal/diag/logs"
 	"github.com/plugsafe/plugsafe/internal/diag/logtext"
 	"github.com/plugsafe/plugsafe/internal/diag/phrase"
 )
 
 // A parser collects what the lines show: traces, symptoms and versions.
 type parser struct {
-	traces gotrace.Reader
+	traces logs.Reader
 	// announced is the banner that the next trace belongs to.
 	announced banner
 	called    call

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
+	"github.com/plugsafe/plugsafe/internal/diag/logs"
 	"github.com/plugsafe/plugsafe/internal/diag/logtext"
 	"github.com/plugsafe/plugsafe/internal/report/store"
 )
@@ -48,9 +48,9 @@ func (p *parser) takeReports(lines []logtext.Line) {
 			}
 			return
 		}
-		c := &crash{Finding: Finding{Crash: *report.Crash, Line: no}, own: true, grade: gotrace.Whole, spans: []span{{no, lines[i+n-1].No}}}
+		c := &crash{Finding: Finding{Crash: *report.Crash, Line: no}, own: true, grade: logs.Whole, spans: []span{{no, lines[i+n-1].No}}}
 		c.who = program{c.Build.Name, c.Build.Version}
-		c.Frames = c.Frames[:min(len(c.Frames), gotrace.MaxFrames)]
+		c.Frames = c.Frames[:min(len(c.Frames), logs.MaxFrames)]
 		p.addOwn(c, viaReport, max(report.Count, 1))
 		for ; n > 0; i, n = i+1, n-1 {
 			lines[i].Text = ""

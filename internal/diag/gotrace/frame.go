@@ -1,13 +1,16 @@
 package gotrace
 
-import "strings"
+import (
+	"strings"
 
-// Lines joined with nothing between them run an offset into the next function,
-// whose first letters may be hex digits. These are the likely ones.
-var gluedRoots = [...]string{"created by", "example.", "cloud.google.", "bitbucket.", "encoding/", "crypto/", "context.", "database/", "fmt.", "bufio.", "bytes.", "errors."}
+	"github.com/plugsafe/plugsafe/internal/diag/symbol"
+)
+
+// This file finds the two halves of a frame, the call and its place, in a line
+// that may hold anything else before and after them.
 
 func isNameByte(c byte) bool {
-	return isLetter(c) || isDigit(c) || c == '.' || c == '/' || c == '_' || c == '-' || c == '%' || c == '~'
+	return isLetter(c) || isDigit(c) || c == '.' || c == '/' || strings.IndexByte("_-%~", c) >= 0
 }
 
 // call reads a function and its arguments, by the bracket that opens them.
@@ -16,15 +19,15 @@ func call(line string, done, i int) Token {
 	for end < len(line) && (isHex(line[end]) || strings.IndexByte("x{}?,._ *", line[end]) >= 0) {
 		end++
 	}
-	args := line[i+1 : end]
-	closed := end < len(line) && line[end] == ')'
+	args, closed := line[i+1:end], strings.HasPrefix(line[end:], ")")
 	first := strings.TrimLeft(args, "{}_, .")
-	sure := strings.HasPrefix(first, "0x") || (closed && strings.HasPrefix(first, "***")) // a CI system's mask
+	masked := closed && strings.HasPrefix(first, "***") // a CI system took it for a secret
+	sure := strings.HasPrefix(first, "0x") || masked
 	switch {
-	case closed && (sure || strings.Trim(args, "{}_, .") == ""):
+	case closed && (sure || first == ""):
 		end++
-	case sure, end == len(line) && strings.Trim(args, "{.0") == "" && (args != "" || strings.Contains(line[done:i], "/") && !strings.HasSuffix(line[:i], ".")): // cut off, or wrapped
-		end = i + 1 + len(strings.TrimRight(args, "abcdef "))
+	case sure, end == len(line) && endsInCall(line[done:i], args):
+		end = i + 1 + len(strings.TrimRight(args, "abcdef ")) // those letters may start the next word
 	default:
 		return Token{}
 	}
@@ -36,21 +39,29 @@ func call(line string, done, i int) Token {
 	return Token{Kind: Call, Start: start, End: end, Text: name, Sure: sure}
 }
 
-// nameStart walks back over a function's name.
+// endsInCall reports whether a line was cut off just after a call's bracket.
+func endsInCall(before, args string) bool {
+	if args == "" { // after a dot, the bracket is a receiver's
+		return strings.Contains(before, "/") && !strings.HasSuffix(before, ".")
+	}
+	return strings.Trim(args, "{.0") == ""
+}
+
+// nameStart walks back over a function's name, but not past limit.
 func nameStart(line string, limit, end int) int {
 	i := end
 	for i > limit {
 		switch c := line[i-1]; {
-		case isNameByte(c), c >= 0x80 && i < len(line) && line[i] != ' ' && !strings.Contains(line[i:end], "/"):
+		case isNameByte(c), c >= 0x80 && !strings.Contains(line[i:end], "/"): // an import path is ASCII
 			i--
-		case c == ']' && strings.HasSuffix(line[limit:i], "[...]"):
+		case strings.HasSuffix(line[limit:i], "[...]"):
 			i -= len("[...]")
 		case c == ')' && line[i] == '.':
-			open := strings.LastIndex(line[limit:i], ".(")
-			if open < 0 || strings.ContainsAny(line[limit+open:i], " /") {
+			receiver := strings.LastIndex(line[limit:i], ".(")
+			if receiver < 0 || strings.ContainsAny(line[limit+receiver:i], " /") {
 				return i
 			}
-			i = limit + open
+			i = limit + receiver
 		default:
 			limit = i
 		}
@@ -69,140 +80,140 @@ func grepPrefix(name string) int {
 			rest = after
 		}
 	}
-	if _, after, ok := number(rest); ok && len(after) > 1 && after[0] == '-' && isLetter(after[1]) {
-		return len(name) - len(after) + 1
+	_, rest, numbered := number(rest)
+	if rest, dashed := strings.CutPrefix(rest, "-"); numbered && dashed && rest != "" && isLetter(rest[0]) {
+		return len(name) - len(rest)
 	}
 	return 0
 }
 
 // spelling returns name as the runtime spells it, or "" if it is no function.
 func spelling(name string) string {
-	if name == "panic" {
-		return name
-	}
-	head, _, _ := strings.Cut(name, "(")
-	last := head[strings.LastIndexByte(head, '/')+1:]
-	if dot := strings.IndexByte(last, '.'); dot < 1 || strings.HasSuffix(name, ".") || strings.HasSuffix(name, ".go") {
+	head, receiver, isMethod := strings.Cut(name, "(")
+	hasPackage := strings.IndexByte(head[strings.LastIndexByte(head, '/')+1:], '.') > 0
+	switch {
+	case name == "panic":
+	case !hasPackage, strings.HasSuffix(name, "."), strings.HasSuffix(name, ".go"):
 		return ""
+	case isMethod && !strings.HasPrefix(receiver, "*"):
+		// Only a pointer receiver has brackets, so Markdown took the star.
+		return strings.NewReplacer(".(*", ".(*", ".(_", ".(*", ".(", ".(*").Replace(name)
 	}
-	if !strings.Contains(name, ".(") {
-		return name
-	}
-	// Only a pointer receiver has brackets, so Markdown took the star of any other.
-	parts := strings.Split(name, ".(")
-	for i := 1; i < len(parts); i++ {
-		if !strings.HasPrefix(parts[i], "*") {
-			parts[i] = "*" + strings.TrimPrefix(parts[i], "_")
-		}
-	}
-	return strings.Join(parts, ".(")
+	return name
 }
 
 // nameEnd walks forward over a function's name that no arguments follow.
 func nameEnd(line string, i int) int {
-	for limit := min(len(line), i+maxName); i < limit; i++ {
-		if c := line[i]; !isNameByte(c) && c < 0x80 && strings.IndexByte("(*)[]", c) < 0 {
-			break
-		}
+	limit := min(len(line), i+maxName)
+	for i < limit && (isNameByte(line[i]) || line[i] >= 0x80 || strings.IndexByte("(*)[]", line[i]) >= 0) {
+		i++
 	}
 	return i
 }
 
-// creator reads "created by", by its last letter.
-func creator(line string, done, i int) Token {
-	if !strings.HasSuffix(line[done:i+1], "created by") {
+// creator reads the "created by" at start, and the function after it.
+func creator(line string, start int) Token {
+	from := len(line) - len(strings.TrimPrefix(line[start+len(creatorWords):], " "))
+	end := nameEnd(line, from)
+	name := spelling(line[from:end])
+	if name == "" && from < len(line) { // at the end of a line, the name was wrapped
 		return Token{}
 	}
-	start := len(line) - len(strings.TrimPrefix(line[i+1:], " "))
-	end := nameEnd(line, start)
-	name := spelling(line[start:end])
-	if name == "" && start < len(line) { // at the end of a line, the name was wrapped
-		return Token{}
-	}
-	return Token{Kind: Creator, Start: i + 1 - len("created by"), End: end, Text: name}
+	return Token{Kind: Creator, Start: start, End: end, Text: name}
 }
 
 // place reads "file.go:12 +0x1d", by its colon.
 func place(line string, done, i int) Token {
-	if i+1 == len(line) || !isDigit(line[i+1]) {
-		return Token{}
-	}
 	before := line[max(done, i-maxName):i]
-	n, rest, ok := number(line[i+1:])
+	n, rest, numbered := number(line[i+1:])
 	offset, sure := strings.CutPrefix(strings.TrimPrefix(rest, " "), "+0x")
-	if !ok || (!sure && !strings.HasSuffix(before, ".go") && !strings.HasSuffix(before, ".s") && !strings.HasSuffix(before, "<autogenerated>")) {
+	if !numbered || (!sure && !isSource(before)) {
 		return Token{}
 	}
+	earlier := line[max(0, i-maxName):i]
 	if sure {
-		rest = afterHex(offset)
+		rest = afterHex(offset, earlier)
 	}
 	for _, register := range [...]string{" fp=0x", " sp=0x", " pc=0x"} {
 		if value, ok := strings.CutPrefix(rest, register); ok {
-			rest = afterHex(value)
+			rest = afterHex(value, earlier)
 		}
 	}
-	file := before[pathStart(before):]
-	if !sure && strings.HasPrefix(rest, "]") { // klog's prefix
+	start := pathStart(before)
+	// Loggers name their caller: klog as "file.go:12]", others in a field.
+	if !sure && (strings.HasPrefix(rest, "]") || strings.Contains(before[max(0, start-10):start], "caller")) {
 		return Token{}
 	}
-	if !sure && strings.Contains(before[max(0, len(before)-len(file)-10):len(before)-len(file)], "caller") {
-		return Token{}
-	}
+	file := before[start:]
 	return Token{Kind: Place, Start: i - len(file), End: len(line) - len(rest), Text: file, N: n, Sure: sure}
 }
 
-func afterHex(s string) string {
-	i := 0
-	for ; i < len(s) && isHex(s[i]); i++ {
-		for _, root := range gluedRoots {
-			if i > 0 && s[i] == root[0] && strings.HasPrefix(s[i:], root) {
-				return s[i:]
-			}
+func isSource(path string) bool {
+	return strings.HasSuffix(path, ".go") || strings.HasSuffix(path, ".s") || strings.HasSuffix(path, "<autogenerated>")
+}
+
+// afterHex returns what follows the hex digits with which s starts.
+//
+// Where lines were joined with nothing between them, the digits run into the next
+// function, whose first letters may be digits too. That function starts as one
+// of the earlier ones does, as a rule, or is in the standard library.
+func afterHex(s, earlier string) string {
+	end := 0
+	for end < len(s) && isHex(s[end]) {
+		end++
+	}
+	if end == len(s) || !isLetter(s[end]) {
+		return s[end:]
+	}
+	name := s[:nameEnd(s, end)]
+	root := strings.IndexAny(name, "./") + 1
+	for i := 1; i < min(end, 20); i++ {
+		seen := root > 0 && isLetter(s[i]) && strings.Contains(earlier, s[i:root])
+		if seen || name[i:] == "created" || (root > 0 && symbol.Standard(name[i:])) {
+			return s[i:]
 		}
 	}
-	return s[i:]
+	return s[end:]
 }
 
 // pathStart finds the start of the path that ends s. An absolute one may have
 // spaces in it.
 func pathStart(s string) int {
-	absolute := func(p string) bool {
-		return strings.HasPrefix(p, "/") || (len(p) > 2 && isLetter(p[0]) && p[1] == ':' && (p[2] == '/' || p[2] == '\\'))
-	}
-	start := strings.LastIndexAny(s, " \t\"'`=|,") + 1
-	for i := start; i > 1 && s[i-1] == ' ' && !absolute(s[start:]); {
-		if strings.IndexByte(":|]", s[i-2]) >= 0 {
-			break
-		}
-		if i = strings.LastIndexAny(s[:i-1], " \t\"'`=|") + 1; absolute(s[i:]) {
-			return i
+	const separators = " \t\"'`=|"
+	start := strings.LastIndexAny(s, separators+",") + 1
+	// A word that ends in one of these is the end of a prefix.
+	for i := start; !isAbsolute(s[start:]) && i > 1 && s[i-1] == ' ' && strings.IndexByte(":|]", s[i-2]) < 0; {
+		i = strings.LastIndexAny(s[:i-1], separators) + 1
+		if isAbsolute(s[i:]) {
+			start = i
 		}
 	}
 	return start
 }
 
+func isAbsolute(path string) bool {
+	hasDrive := len(path) > 2 && isLetter(path[0]) && (path[1:3] == ":/" || path[1:3] == `:\`)
+	return hasDrive || strings.HasPrefix(path, "/")
+}
+
 // numbered reads tflint's " -> 4: main.run: /main.go(21)", by its arrow.
 func numbered(line string, i int) (call, place Token) {
-	if i == 0 || line[i-1] != '-' {
-		return
+	_, rest, counted := number(strings.TrimPrefix(line[i+1:], " "))
+	rest, colon := strings.CutPrefix(rest, ": ")
+	if !strings.HasSuffix(line[:i], "-") || !counted || !colon {
+		return call, place
 	}
-	_, rest, ok := number(strings.TrimPrefix(line[i+1:], " "))
-	if rest, colon := strings.CutPrefix(rest, ": "); ok && colon {
-		start := len(line) - len(rest)
-		end := nameEnd(line, start)
-		name := spelling(line[start:end])
-		file, rest, _ := strings.Cut(line[end:min(len(line), end+maxName)], "(")
-		n, after, located := number(rest)
-		switch {
-		case name == "":
-		case located && strings.HasPrefix(file, ": ") && !strings.Contains(file, "->"):
-			call = Token{Kind: Call, Start: i - 1, End: end, Text: name, Sure: true}
-			end += len(file) + 1 + len(rest) - len(after)
-			place = Token{Kind: Place, Start: call.End, End: min(len(line), end+1), Text: file[2:], N: n, Sure: true}
-		case strings.HasPrefix(file, ":"): // the place was wrapped
-			call = Token{Kind: Call, Start: i - 1, End: end, Text: name, Sure: true}
-			place = Token{Kind: Place, Start: end, End: end + 1, Sure: true}
-		}
+	start := len(line) - len(rest)
+	end := nameEnd(line, start)
+	name := spelling(line[start:end])
+	if name == "" || !strings.HasPrefix(line[end:], ":") {
+		return call, place
 	}
-	return call, place
+	place = Token{Kind: Place, Start: end, End: end + 1, Sure: true} // all that is left if the line was wrapped
+	file, rest, _ := strings.Cut(line[end+1:min(len(line), end+maxName)], "(")
+	if n, after, ok := number(rest); ok && !strings.Contains(file, "->") {
+		place.Text, place.N = strings.TrimSpace(file), n
+		place.End = min(len(line), end+len(":()")+len(file)+len(rest)-len(after))
+	}
+	return Token{Kind: Call, Start: i - 1, End: end, Text: name, Sure: true}, place
 }

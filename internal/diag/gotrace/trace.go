@@ -5,110 +5,223 @@ import (
 	"strings"
 
 	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
 	"github.com/plugsafe/plugsafe/internal/diag/symbol"
+	"github.com/plugsafe/plugsafe/internal/diag/triage"
 )
 
-type phase uint8
-
-const (
-	opening  phase = iota // before any stack
-	inSystem              // in the runtime's own stack
-	inStack               // in the stack that failed, or may have
-	inCreator
-	inOthers // in the goroutines that are only bystanders
-)
-
-type frame struct {
-	diag.Frame
-	sure, placed bool
-	placedAt     int // the line that gave a place with no offset
-}
-
-// A Trace is what the runtime printed for one failure.
+// A Trace is what the runtime printed for one failure. Any part may be missing.
 type Trace struct {
-	// First and Last are the numbers of its lines.
-	First, Last int
-	// Prefix is what stands before it on its first line, and StackPrefix on that
-	// of its first call. An old Terraform logs the one bare, and not the other.
-	Prefix, StackPrefix string
-	// Label is the caller's own.
-	Label any
-	// Cut is set when there were more than MaxFrames.
-	Cut bool
-
-	opener  Kind
-	message []string // the first line, and those that may belong to it
-	lead    string   // what precedes a trace that has no opener
-	suffix  string
-	// firstKey starts the JSON that a logger put after each line, if one did.
-	firstKey string
-	remarks  []string
-	later    []string // panics in deferred calls
-	sent     bool     // its signal came from another process
-	wrapped  bool     // it was wrapped between words
-
-	writer   string
-	seen     int // the Reader's count at its last token
-	phase    phase
-	header   bool // its stack's goroutine is known
-	parked   bool // and was not running
-	follower bool // it may be one more goroutine of the trace before it
-	system   []string
-	frames   []frame
-	omitted  int
-	creator  *frame
+	// Opener is Panic, Fatal or Signal, or 0 if the line with it is lost.
+	Opener  Kind
+	Message string
+	// Later has the messages of panics in deferred calls.
+	Later   []string
+	Remarks []string
+	// Sent is set when the signal came from another process.
+	Sent bool
+	// System is the runtime's own stack, if the failure was raised there.
+	System []diag.Frame
+	// Failed is the goroutine that failed, or the best guess at it so far.
+	Failed Goroutine
 }
 
-// waitsForCulprit reports whether this is a deadlock, in which no goroutine so
-// far has run the program's own code.
-func (t *Trace) waitsForCulprit() bool {
-	return t.deadlock() && t.phase != inOthers &&
-		!slices.ContainsFunc(t.frames, func(f frame) bool { return symbol.Blamable(f.Function) })
-}
-
-func (t *Trace) call(tok Token) {
-	switch t.phase {
-	case inSystem:
-		if len(t.system) < MaxFrames {
-			t.system = append(t.system, strings.Clone(tok.Text))
-		}
-	case opening, inStack:
-		if t.phase == opening && t.opener != 0 && !tok.Sure && !strings.Contains(tok.Text, "/") && !strings.HasPrefix(tok.Text, "main.") {
-			return // "x.Close()" in the message
-		}
-		t.phase = inStack
-		if n := len(t.frames); n > 0 && t.frames[n-1].File == "" && t.frames[n-1].Function == tok.Text {
-			return // the line is there twice
-		}
-		if len(t.frames) == MaxFrames {
-			t.omitted, t.Cut = t.omitted+1, true
-			return
-		}
-		t.frames = append(t.frames, frame{Frame: diag.Frame{Function: strings.Clone(tok.Text)}, sure: tok.Sure})
+// Add takes the next goroutine of the trace, and reports whether the one that
+// failed may still be to come. As a rule it is the first.
+func (t *Trace) Add(g Goroutine) (more bool) {
+	if g.ID == 0 && (g.State == "" || g.State == "idle") {
+		t.System = append(t.System, g.Frames...)
+		return true
 	}
+	t.Failed = g
+	// In a deadlock it is the first that waits in the program's own code.
+	return t.deadlock() && !slices.ContainsFunc(g.Frames, blamable)
 }
 
-// detail takes a place, a creator or an elision, and reports whether it fits.
-func (t *Trace) detail(tok Token, count int, colon bool) bool {
-	if t.phase != inStack && t.phase != inCreator {
-		return t.phase != opening && (tok.Sure || tok.Kind != Place)
+func blamable(f diag.Frame) bool { return symbol.Blamable(f.Function) }
+
+// Unmarked returns a line of a panic's message without the runtime's mark that
+// it was recovered, and whatever follows that.
+func Unmarked(line string) string {
+	for _, mark := range [...]string{"[recovered]", "[recovered,"} {
+		line, _, _ = strings.Cut(line, mark)
 	}
-	switch tok.Kind {
-	case Elided:
-		t.omitted += min(tok.N, 1<<30)
-	case Creator:
-		if t.creator == nil {
-			t.phase, t.creator = inCreator, &frame{Frame: diag.Frame{Function: strings.Clone(tok.Text)}}
+	return strings.TrimSpace(line)
+}
+
+// SaysSent reports whether a line shows that a signal came from kill(2).
+func SaysSent(line string) bool { return strings.Contains(line+" ", "sigcode=0 ") }
+
+// Quit reports whether the trace is the dump that SIGQUIT asks for.
+func (t *Trace) Quit() bool { return t.Opener == Signal && strings.HasPrefix(t.Message, "SIGQUIT") }
+
+// Parked reports whether Failed was only waiting. A fault in C code shows as a
+// goroutine in a system call.
+func (t *Trace) Parked() bool {
+	state := t.Failed.State
+	signalled := t.Opener == Signal || (t.Opener == Fatal && strings.Contains(t.Message, "signal"))
+	if signalled && strings.HasPrefix(state, "syscall") {
+		return false
+	}
+	return !strings.HasPrefix("running", state) // the header may be cut short
+}
+
+func (t *Trace) deadlock() bool {
+	return t.Opener == Fatal && strings.Contains(t.Message, "all goroutines") ||
+		slices.ContainsFunc(t.System, func(f diag.Frame) bool { return f.Function == "runtime.checkdead" })
+}
+
+// Site returns the index of the frame that raised the first panic, or 0 if no
+// frame shows a panic. The frames before it are those of deferred calls.
+func (t *Trace) Site() int {
+	for i, f := range slices.Backward(t.Failed.Frames) {
+		if f.Function == "panic" || f.Function == "runtime.gopanic" {
+			return i + 1
 		}
+	}
+	return 0
+}
+
+// Crash returns the failure that the trace shows. It is not scrubbed.
+func (t *Trace) Crash() *diag.Crash {
+	c := &diag.Crash{Message: t.Message, FramesOmitted: t.Failed.Omitted, Evidence: slices.Clone(t.Remarks)}
+	c.Cause, c.Kind = t.classify()
+	for _, message := range t.Later {
+		c.Evidence = append(c.Evidence, "Then, while it was failing: "+message)
+	}
+
+	// The stack starts where the program called the runtime. The runtime's
+	// functions above that may tell the kind of a panic whose message is lost.
+	frames := t.suspects(c.Cause)
+	for ; len(frames) > 0 && symbol.Runtime(frames[0].Function); frames = frames[1:] {
+		if c.Kind == "" && c.Message == "" && c.Cause == diag.CausePanic {
+			c.Kind = triage.KindRaisedBy(frames[0].Function)
+		}
+	}
+	if c.Kind == "stack-overflow" {
+		start := cycleStart(frames)
+		frames, c.FramesOmitted = frames[start:], c.FramesOmitted+start
+	}
+	for i, f := range frames {
+		if i == 0 || !isScaffold(f.Function) {
+			c.Frames = append(c.Frames, f)
+		}
+	}
+	if len(frames) > 0 {
+		c.CreatedBy = t.Failed.CreatedBy
+	}
+	fields.Complete(c)
+	return c
+}
+
+// suspects returns the frames from the failure down, or none if the stack only
+// happens to stand under the message.
+func (t *Trace) suspects(cause diag.Cause) []diag.Frame {
+	frames, site := t.Failed.Frames, t.Site()
+	switch {
+	case cause == diag.CauseKilled, t.Parked() && !t.deadlock() && t.Opener != Panic:
+		return nil
+	case site == 0 && t.Printed() && !slices.ContainsFunc(frames, blamable):
+		return nil // the text ends among the frames of whoever recovered
+	}
+	return frames[site:]
+}
+
+// Printed reports whether the program printed the stack itself.
+func (t *Trace) Printed() bool {
+	if len(t.Failed.Frames) == 0 {
+		return false
+	}
+	pkg := symbol.Package(t.Failed.Frames[0].Function)
+	return pkg == "runtime/debug" || pkg == "runtime/pprof"
+}
+
+// isScaffold reports whether a live crash would leave a function out.
+func isScaffold(function string) bool {
+	const ours = "github.com/plugsafe/plugsafe/recover/"
+	return function == "runtime.goexit" || function == "runtime.main" ||
+		strings.HasPrefix(function, ours+"internal/core.") || strings.HasPrefix(function, ours+"guard.")
+}
+
+func (t *Trace) classify() (cause diag.Cause, kind string) {
+	switch {
+	case t.Opener == Panic:
+		cause = diag.CausePanic
+	case t.Sent, t.Quit():
+		cause = diag.CauseKilled
+	case t.Opener == Fatal && containsAny(t.Message, "out of memory", "cannot allocate memory", "failed to reserve", "cannot map pages"):
+		cause = diag.CauseOutOfMemory
+	case t.Opener != 0:
+		cause = diag.CauseFatalError
 	default:
-		f := t.creator
-		if f == nil && len(t.frames) > 0 {
-			f = &t.frames[len(t.frames)-1]
-		}
-		if f == nil || f.placed || (!tok.Sure && f.placedAt != 0 && f.placedAt != count) || (!tok.Sure && colon && f.sure) {
-			return tok.Sure
-		}
-		f.File, f.Line, f.placed, f.placedAt = strings.Clone(tok.Text), tok.N, tok.Sure, count
+		cause, kind = t.infer()
 	}
-	return true
+	if kind == "" {
+		kind = triage.KindOf(cause, t.Message)
+	}
+	return cause, kind
+}
+
+// infer tells a failure by the runtime's frames and remarks, where the line that
+// names it is lost. The file of debug.SetCrashOutput never has that line.
+func (t *Trace) infer() (diag.Cause, string) {
+	text := strings.Join(t.Remarks, " ") + " "
+	for _, f := range slices.Concat(t.System, t.Failed.Frames) {
+		if blamable(f) {
+			break
+		}
+		text += f.Function + " "
+	}
+	has := func(signs ...string) bool { return containsAny(text, signs...) }
+	threw := has("runtime.throw ", ".fatal ", "sync.throw ")
+	allocating := has("runtime.sysMap", "runtime.sysUsed", ").allocLarge ", "runtime.largeAlloc ", "(*mcache).refill ", "runtime.stackalloc ")
+	growingStack := has("runtime.newstack ") && !has("runtime.stackalloc ")
+	endless := t.Site() == 0 && t.Failed.Omitted > 100_000
+	switch {
+	case has("goroutine stack exceeds"), threw && growingStack, endless:
+		return diag.CauseFatalError, "stack-overflow"
+	case has("program exceeds", "runtime.checkmcount "):
+		return diag.CauseFatalError, "thread-exhaustion"
+	case has("out of memory", "VirtualAlloc"), threw && allocating:
+		return diag.CauseOutOfMemory, ""
+	case threw && has("runtime.checkdead "):
+		return diag.CauseFatalError, "deadlock"
+	case threw && has("maps.fatal ", "runtime.map"):
+		return diag.CauseFatalError, "concurrent-map"
+	case threw, has("new OS thread"), t.Parked():
+		return diag.CauseFatalError, ""
+	case has("[signal SIGSEGV", "[signal 0xc0000005"):
+		return diag.CausePanic, "nil-dereference"
+	}
+	return diag.CausePanic, ""
+}
+
+func containsAny(text string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
+}
+
+// cycleStart returns the frame that stands for an endless recursion. The stack
+// may run out anywhere in the cycle, or in a call from it, so this is the
+// cycle's first function by name.
+func cycleStart(frames []diag.Frame) int {
+	const window = 50 // the innermost frames, which every version of Go prints
+	counts, most := map[string]int{}, 0
+	for _, f := range frames[:min(len(frames), window)] {
+		if blamable(f) {
+			counts[f.Function]++
+			most = max(most, counts[f.Function])
+		}
+	}
+	culprit := ""
+	for function, n := range counts {
+		inCycle := n > 1 && n >= min(most, 3)
+		if inCycle && (culprit == "" || function < culprit) {
+			culprit = function
+		}
+	}
+	start := slices.IndexFunc(frames, func(f diag.Frame) bool { return f.Function == culprit })
+	if start < 0 || start == slices.IndexFunc(frames, blamable) {
+		return 0
+	}
+	return start
 }

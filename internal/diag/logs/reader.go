@@ -1,10 +1,11 @@
-package gotrace
+package logs
 
 import (
 	"cmp"
 	"slices"
 	"strings"
 
+	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
 	"github.com/plugsafe/plugsafe/internal/diag/logtext"
 )
 
@@ -37,15 +38,15 @@ type Reader struct {
 }
 
 // Line starts a line. Each of its tokens must then be given to Token, in order.
-func (r *Reader) Line(line logtext.Line, tokens []Token) {
+func (r *Reader) Line(line logtext.Line, tokens []gotrace.Token) {
 	r.count += max(1, line.No-r.line.No)
 	r.line, r.current = line, nil
 	for len(r.open) > 0 && r.count-r.open[0].seen > maxPrefixedGap {
 		r.close(r.open[0])
 	}
 	// A logger's own "client.go:1246:" is part of the prefix.
-	first := slices.IndexFunc(tokens, func(t Token) bool {
-		return t.Kind != Place || t.Sure || t == tokens[len(tokens)-1] && !strings.HasPrefix(line.Text[t.End:], ":")
+	first := slices.IndexFunc(tokens, func(t gotrace.Token) bool {
+		return t.Kind != gotrace.Place || t.Sure || t == tokens[len(tokens)-1] && !strings.HasPrefix(line.Text[t.End:], ":")
 	})
 	if first < 0 {
 		r.plain(line.Text)
@@ -77,9 +78,9 @@ func (r *Reader) plain(text string) {
 		switch {
 		case t.phase != opening:
 			t.wrapped = t.wrapped || strings.HasPrefix(strings.TrimLeft(rest, "{+"), "0x")
-		case t.opener == Signal && strings.Contains(text, "sigcode="):
+		case t.opener == gotrace.Signal && strings.Contains(text, "sigcode="):
 			t.sent = strings.Contains(text+" ", "sigcode=0 ")
-		case len(t.message) == 0 || len(t.message) > 40 || len(t.remarks) > 0 && t.opener == Panic:
+		case len(t.message) == 0 || len(t.message) > 40 || len(t.remarks) > 0 && t.opener == gotrace.Panic:
 		case ours:
 			t.message = append(t.message, rest)
 		case len(t.message) <= 3 && r.count == t.seen+len(t.message): // perhaps wrapped after the prefix was added
@@ -92,20 +93,21 @@ func (r *Reader) plain(text string) {
 const foreign = "\x00"
 
 // Token takes a token of the current line. end is where the next one starts.
-func (r *Reader) Token(tok Token, end int) {
-	if r.inRace = r.inRace && (tok.Kind == Call || tok.Kind == Place); r.inRace {
+func (r *Reader) Token(tok gotrace.Token, end int) {
+	if r.inRace = r.inRace && (tok.Kind == gotrace.Call || tok.Kind == gotrace.Place); r.inRace {
 		return
+	}
+	if tok.Kind == gotrace.Stack {
+		g, _ := gotrace.Header(r.line.Text[tok.Start:])
+		tok.Text, tok.N = g.State, g.ID
 	}
 	t := r.find(tok)
 	text := r.line.Text
 	switch tok.Kind {
-	case Panic, Fatal, Signal:
+	case gotrace.Panic, gotrace.Fatal, gotrace.Signal:
 		from := tok.End
-		if tok.Kind == Signal {
-			from = tok.Start
-		}
 		t = r.opener(t, tok, messageIn(text, tok.Start, from, end))
-	case Remark:
+	case gotrace.Remark:
 		if t == nil || t.phase != opening {
 			t = r.start(t, tok)
 		}
@@ -115,19 +117,19 @@ func (r *Reader) Token(tok Token, end int) {
 		if len(t.remarks) < maxRemarks {
 			t.remarks = append(t.remarks, messageIn(text, tok.Start, tok.Start, end))
 		}
-	case System:
+	case gotrace.System:
 		if t == nil || t.phase != opening {
 			t = r.start(t, tok)
 		}
 		t.phase = inSystem
 		t.learnSuffix(text[tok.End:end], end == len(text))
-	case Goroutine:
+	case gotrace.Stack:
 		if t != nil && t != r.current && t.phase == opening && len(t.message) > 0 { // a wrapped paragraph
 			t.message = append(t.message, foreign+strings.TrimSpace(r.prefix[logtext.Payload(r.prefix, t.Prefix):]))
 		}
 		t = r.goroutine(t, tok)
 		t.learnSuffix(text[tok.End:end], end == len(text))
-	case Call:
+	case gotrace.Call:
 		if t == nil || t.phase == inCreator {
 			t = r.start(t, tok)
 		}
@@ -139,7 +141,7 @@ func (r *Reader) Token(tok Token, end int) {
 		if t == nil || !t.detail(tok, r.count, strings.HasPrefix(text[tok.End:], ":")) {
 			return
 		}
-		if tok.Kind == Place && tok.Sure && !t.header && strings.HasSuffix(text[:tok.End], ")") { // tflint prints no header
+		if tok.Kind == gotrace.Place && tok.Sure && !t.header && strings.HasSuffix(text[:tok.End], ")") { // tflint prints no header
 			t.learnSuffix(text[tok.End:end], end == len(text))
 		}
 	}
@@ -151,7 +153,7 @@ func (r *Reader) Token(tok Token, end int) {
 }
 
 // find returns the trace that a token may belong to.
-func (r *Reader) find(tok Token) *Trace {
+func (r *Reader) find(tok gotrace.Token) *Trace {
 	if r.current != nil {
 		return r.current
 	}
@@ -170,17 +172,17 @@ func (r *Reader) find(tok Token) *Trace {
 	switch {
 	case r.count-t.seen > maxGap:
 		return nil
-	case tok.Kind == Panic && t.phase == opening && strings.Contains(strings.Join(t.message, ""), "[recovered"):
-	case tok.Kind == Panic || tok.Kind == Fatal || tok.Kind == Signal:
+	case tok.Kind == gotrace.Panic && t.phase == opening && strings.Contains(strings.Join(t.message, ""), "[recovered"):
+	case tok.Kind == gotrace.Panic || tok.Kind == gotrace.Fatal || tok.Kind == gotrace.Signal:
 		return nil
-	case tok.Kind == Goroutine && t.phase > inSystem && tok.Text == "running":
+	case tok.Kind == gotrace.Stack && t.phase > inSystem && tok.Text == "running":
 		return nil
 	}
 	return t
 }
 
 // start opens a trace in place of old, which may be nil.
-func (r *Reader) start(old *Trace, tok Token) *Trace {
+func (r *Reader) start(old *Trace, tok gotrace.Token) *Trace {
 	if old != nil {
 		r.close(old)
 	}
@@ -188,7 +190,7 @@ func (r *Reader) start(old *Trace, tok Token) *Trace {
 		r.close(r.open[0])
 	}
 	t := &Trace{First: r.line.No, Prefix: strings.Clone(r.prefix), writer: r.writer}
-	if tok.Kind == Goroutine {
+	if tok.Kind == gotrace.Stack {
 		t.lead = r.lead(tok)
 	}
 	r.open = append(r.open, t)
@@ -197,7 +199,7 @@ func (r *Reader) start(old *Trace, tok Token) *Trace {
 }
 
 // lead returns the words before a stack that a program printed for itself.
-func (r *Reader) lead(tok Token) string {
+func (r *Reader) lead(tok gotrace.Token) string {
 	before := r.line.Text[max(0, tok.Start-maxName):tok.Start]
 	if banner := strings.LastIndex(before, "!!!"); banner >= 0 { // the lines were joined
 		return strings.Clone(strings.TrimSpace(before[banner+3:]))
@@ -247,15 +249,15 @@ func (r *Reader) Skipped(no int) {
 	}
 }
 
-func (r *Reader) opener(t *Trace, tok Token, message string) *Trace {
+func (r *Reader) opener(t *Trace, tok gotrace.Token, message string) *Trace {
 	switch {
 	case t == nil || t.phase != opening || (t.opener != 0 && r.count-t.seen > 3+len(t.message)):
 		t = r.start(t, tok)
 	case t.opener == 0:
 	case t == r.current && t.message[0] == "": // "panic: panic: …"
-	case t == r.current && !strings.Contains(t.message[0], "[recovered") && t.opener == tok.Kind && tok.Kind == Fatal:
+	case t == r.current && !strings.Contains(t.message[0], "[recovered") && t.opener == tok.Kind && tok.Kind == gotrace.Fatal:
 		return t
-	case t.opener == Panic && !strings.Contains(strings.Join(t.message, " "), "[recovered") && slices.Contains(t.message[1:], ""):
+	case t.opener == gotrace.Panic && !strings.Contains(strings.Join(t.message, " "), "[recovered") && slices.Contains(t.message[1:], ""):
 		t = r.start(t, tok) // the first was a title, or prose
 	default:
 		if len(t.later) < maxRemarks && message != t.message[0] {
@@ -269,7 +271,7 @@ func (r *Reader) opener(t *Trace, tok Token, message string) *Trace {
 	return t
 }
 
-func (r *Reader) goroutine(t *Trace, tok Token) *Trace {
+func (r *Reader) goroutine(t *Trace, tok gotrace.Token) *Trace {
 	running := tok.Text == "running" || (tok.Text != "" && strings.HasPrefix("running", tok.Text))
 	switch {
 	case t == nil:
@@ -278,7 +280,7 @@ func (r *Reader) goroutine(t *Trace, tok Token) *Trace {
 	case t.waitsForCulprit():
 		t.frames, t.creator = nil, nil
 	case running:
-		follower := r.count-t.seen <= 3 && (t.opener != Panic || t.phase == inOthers || t.creator != nil)
+		follower := r.count-t.seen <= 3 && (t.opener != gotrace.Panic || t.phase == inOthers || t.creator != nil)
 		t = r.start(t, tok)
 		t.follower = follower
 	default:
@@ -293,3 +295,5 @@ func (r *Reader) goroutine(t *Trace, tok Token) *Trace {
 	t.parked = !running && (tok.Text != "syscall" && !strings.HasPrefix(tok.Text, "syscall ") || !t.signalled())
 	return t
 }
+
+const maxName = 1024

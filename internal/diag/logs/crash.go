@@ -1,4 +1,4 @@
-package gotrace
+package logs
 
 import (
 	"slices"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
 	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 	"github.com/plugsafe/plugsafe/internal/diag/triage"
 )
@@ -44,7 +45,7 @@ func (t *Trace) Crash() (*diag.Crash, Grade) {
 	}
 
 	grade := t.grade(c, frames, site)
-	if (t.parked && !t.deadlock() && t.opener != Panic) || c.Cause == diag.CauseKilled {
+	if (t.parked && !t.deadlock() && t.opener != gotrace.Panic) || c.Cause == diag.CauseKilled {
 		frames, site = nil, 0 // whatever ran just then is not to blame
 		grade = min(grade, Headline)
 	}
@@ -126,11 +127,11 @@ func (t *Trace) grade(c *diag.Crash, frames []frame, site int) Grade {
 // classify sets the cause, the message and the kind.
 func (t *Trace) classify(c *diag.Crash, functions []string, panicked bool) {
 	switch t.opener {
-	case Panic:
+	case gotrace.Panic:
 		c.Cause = diag.CausePanic
-	case Fatal:
+	case gotrace.Fatal:
 		c.Cause = diag.CauseFatalError
-	case Signal:
+	case gotrace.Signal:
 		c.Cause = diag.CauseFatalError
 		if t.sent || strings.HasPrefix(t.message[0], "SIGQUIT") {
 			c.Cause = diag.CauseKilled
@@ -188,11 +189,11 @@ func (t *Trace) infer(functions []string, panicked bool) (diag.Cause, string) {
 }
 
 func (t *Trace) deadlock() bool {
-	return t.opener == Fatal && strings.Contains(strings.Join(t.message, " "), "all goroutines") || slices.Contains(t.system, "runtime.checkdead")
+	return t.opener == gotrace.Fatal && strings.Contains(strings.Join(t.message, " "), "all goroutines") || slices.Contains(t.system, "runtime.checkdead")
 }
 
 func (t *Trace) signalled() bool {
-	return t.opener == Signal || (t.opener == Fatal && strings.Contains(t.message[0], "signal"))
+	return t.opener == gotrace.Signal || (t.opener == gotrace.Fatal && strings.Contains(t.message[0], "signal"))
 }
 
 // cycleStart returns the frame that stands for an endless recursion. The stack
