@@ -1,6 +1,8 @@
 package gotrace
 
 import (
+	"bytes"
+	"cmp"
 	"strings"
 
 	"github.com/plugsafe/plugsafe/diag"
@@ -13,7 +15,7 @@ import (
 //
 // A signal from outside, such as SIGQUIT, gives diag.CauseKilled and no frames.
 func Death(stderr []byte) (*diag.Crash, Goroutine) {
-	text := lastTrace(string(stderr))
+	text := string(stderr[Start(stderr):])
 	if text == "" {
 		return nil, Goroutine{}
 	}
@@ -27,28 +29,38 @@ func Death(stderr []byte) (*diag.Crash, Goroutine) {
 	return t.Crash(), t.Failed
 }
 
-// lastTrace returns stderr from the line that starts its last trace. A program
-// may print others before that, and live on.
-func lastTrace(stderr string) (trace string) {
-	afterRemark, afterRule := false, false
-	for rest := stderr; rest != ""; {
-		line, next, _ := strings.Cut(rest, "\n")
-		if traceline.Starts([]byte(line)) || strings.HasPrefix(line, exceptionWords) {
-			// A remark stands before its fatal error. And under GOTRACEBACK=crash the
-			// runtime sends SIGQUIT to each of its threads, with a rule between them.
-			if !afterRemark && (!afterRule || trace == "") {
-				trace = rest
-			}
-			afterRemark = strings.HasPrefix(line, "runtime: ") || strings.HasPrefix(line, "unexpected fault")
-		} else if line == "" {
-			afterRemark = false
+// Start returns the offset of the line that starts the last trace in stderr, or
+// len(stderr). A program may print others before that, and live on. A message
+// with no stack under it counts only if no trace has one.
+func Start(stderr []byte) int {
+	whole, latest := len(stderr), len(stderr)
+	var previous string // the last line that was not blank
+	for offset := 0; offset < len(stderr); {
+		raw, _, _ := bytes.Cut(stderr[offset:], []byte("\n"))
+		line := strings.TrimSuffix(string(raw), "\r")
+		if _, isHeader := Header(line); isHeader {
+			whole = latest
+		} else if startsTrace(line) && (latest == len(stderr) || !goesOnAfter(previous)) {
+			latest = offset
 		}
-		if line != "" {
-			afterRule = line == "-----"
-		}
-		rest = next
+		previous, offset = cmp.Or(line, previous), offset+len(raw)+1
 	}
-	return trace
+	if whole < len(stderr) {
+		return whole
+	}
+	return latest
+}
+
+func startsTrace(line string) bool {
+	ours := strings.HasPrefix(line, "fatal error: plugsafe: ") // the monitor's summary
+	return !ours && (traceline.Starts([]byte(line)) || strings.HasPrefix(line, exceptionWords))
+}
+
+// goesOnAfter reports whether a trace goes on after a line, even if the next one
+// could start another. The runtime's remarks stand before its fatal error. Under
+// GOTRACEBACK=crash it sends SIGQUIT to each of its threads, after a rule.
+func goesOnAfter(line string) bool {
+	return strings.HasPrefix(line, "runtime: ") || strings.HasPrefix(line, "unexpected fault") || line == "-----"
 }
 
 // readHeading reads the lines that come before the first stack.

@@ -1,0 +1,91 @@
+package notes
+
+import "strings"
+
+// A Handshake is one way in which a plugin fails to start.
+type Handshake struct {
+	// Phrase is in the error, and Advice says what to do about it.
+	Phrase, Advice string
+	Source         Source
+}
+
+// A Source says who words an error.
+type Source uint8
+
+// The sources.
+const (
+	// FromGoPlugin is an error that is always about a plugin.
+	FromGoPlugin Source = iota
+	// FromSystem is one that may be about any file or program.
+	FromSystem
+	// FromLoader is the dynamic loader's, which reaches the host as the plugin's stderr.
+	FromLoader
+)
+
+// The phrases that go-plugin prints for more than one reason.
+const (
+	StrayOutput = "Unrecognized remote plugin message"
+	ForkExec    = "fork/exec"
+)
+
+// SilentStart is the advice for a plugin that ended, and printed no handshake.
+const SilentStart = "The plugin ended before its handshake, and this text does not show why. Run the plugin's file by hand: " +
+	`a healthy one answers "This binary is a plugin", and a broken one shows its error.`
+
+const (
+	wrongPlatform  = "The plugin's file is not a program for this system and processor, or it is damaged. Install the build for this platform."
+	missingLibrary = "A shared library that the plugin needs is missing or too old. Install it, or use a build of the plugin that is linked statically."
+	wrongVersion   = "The plugin and the host have no protocol version in common. Upgrade whichever is older."
+)
+
+// Handshakes lists the failures. Of two in one error, the first says more.
+var Handshakes = []Handshake{
+	{StrayOutput, "The plugin wrote something else to standard output before its handshake. " +
+		"Check that the file is a plugin for this host; if it is, its author must move that output to standard error.", FromGoPlugin},
+	{"Failed to read any lines from plugin", SilentStart, FromGoPlugin},
+	{"plugin exited before we could connect", SilentStart, FromGoPlugin},
+	{"timeout while waiting for plugin to start", "The plugin gave no handshake in time, so the host killed it. " +
+		"Look for a machine that is short of memory or CPU, a virus scanner, or an emulated processor.", FromGoPlugin},
+	// Hosts print the first letter of these two in either case.
+	{"ncompatible API version with plugin", wrongVersion, FromGoPlugin},
+	{"ncompatible core API version", wrongVersion, FromGoPlugin},
+	{"Unsupported plugin protocol", wrongVersion, FromGoPlugin},
+	{"checksums did not match", "The plugin's file is not the one that the host expects. Install it again, or register its new checksum.", FromSystem},
+	{"exec format error", wrongPlatform, FromSystem},
+	{"bad CPU type in executable", wrongPlatform, FromSystem},
+	{"not a valid Win32 application", wrongPlatform, FromSystem},
+	{"error while loading shared libraries", missingLibrary, FromLoader},
+	{"version `GLIBC_", missingLibrary, FromLoader},
+	{ForkExec, "The system would not run the plugin's file. " +
+		"Check that it exists and is executable, that its disk is not mounted noexec, and that the C library it was linked with is installed.", FromSystem},
+}
+
+// ForHandshake returns the advice for an error of go-plugin's Start, or "".
+// It is SilentStart if the plugin ended without printing anything.
+func ForHandshake(err string) string {
+	if _, rest, ok := strings.Cut(err, StrayOutput); ok {
+		line, _, _ := strings.Cut(rest, "\n")
+		if Stray(line) == "" {
+			return SilentStart
+		}
+	}
+	for _, h := range Handshakes {
+		if strings.Contains(err, h.Phrase) {
+			return h.Advice
+		}
+	}
+	return ""
+}
+
+// Stray returns what a plugin printed in place of its handshake, given the text
+// after StrayOutput. go-plugin's own sentences follow that, and are left out.
+func Stray(text string) string {
+	for _, sentence := range [...]string{"Failed to read any", "This usually", "Additional notes"} {
+		text, _, _ = strings.Cut(text, sentence)
+	}
+	text = strings.TrimSpace(strings.TrimPrefix(text, ":"))
+	if strings.IndexAny(text, `"\.`) == 0 { // the end of a quoted error
+		return ""
+	}
+	return text
+}
