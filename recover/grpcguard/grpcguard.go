@@ -74,7 +74,8 @@ func newServer(g *guard.Guard, opts ...Option) *server {
 	}
 	for _, name := range s.runningText {
 		d, _ := protoregistry.GlobalFiles.FindDescriptorByName(name)
-		if f, ok := d.(protoreflect.FieldDescriptor); !ok || f.Kind() != protoreflect.StringKind || f.IsList() {
+		f, isField := d.(protoreflect.FieldDescriptor)
+		if !isField || f.Kind() != protoreflect.StringKind || f.IsList() {
 			s.guard.Warn("plugsafe knows no singular string field by this name, so cannot join its text", "field", string(name))
 		}
 	}
@@ -104,7 +105,8 @@ func (s *server) stream(srv any, ss grpc.ServerStream, info *grpc.StreamServerIn
 		wrapped.ctx = ctx
 		return handler(srv, wrapped)
 	})
-	if sendErr := wrapped.finish(); err == nil {
+	sendErr := wrapped.finish() // even after an error, the client is owed that text
+	if err == nil {
 		return sendErr
 	}
 	return toStatus(err)

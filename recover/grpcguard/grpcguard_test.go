@@ -101,7 +101,8 @@ func TestClientGetsTheCrashBack(t *testing.T) {
 		got, streamErr := testplugin.Stream(ctx, conn, how)
 		for _, err := range []error{unaryErr, streamErr} {
 			crash, ok := grpcguard.FromError(fmt.Errorf("wrapped: %w", err))
-			if want := <-reported; !ok || !reflect.DeepEqual(crash, want) || crash.Cause != cause || got != "first" {
+			want := <-reported
+			if !ok || !reflect.DeepEqual(crash, want) || crash.Cause != cause || got != "first" {
 				t.Fatalf("%v\n got %+v\nwant %+v", err, crash, *want)
 			}
 			st := status.Convert(err)
@@ -179,6 +180,30 @@ func TestHandlersOwnErrors(t *testing.T) {
 	_, err := testplugin.Call(ctx, conn, "worker")
 	if crash, ok := grpcguard.FromError(err); !ok || crash.Message != "in a worker" || !strings.Contains(err.Error(), "polling: acme crashed") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestStreamServerInterceptor(t *testing.T) {
+	g := quiet()
+	service := faulty
+	service.Stream = func(ctx context.Context, how string, send func(string) error) error {
+		if guard.From(ctx) != g {
+			return errors.New("the stream's context lacks the guard")
+		}
+		return faulty.Stream(ctx, how, send)
+	}
+	conn, stop := serve(service, grpc.StreamInterceptor(grpcguard.StreamServerInterceptor(g)))
+	defer stop()
+	for how, cause := range map[string]diag.Cause{"nil": diag.CausePanic, "goexit": diag.CauseGoexit} {
+		got, err := testplugin.Stream(ctx, conn, how)
+		crash, ok := grpcguard.FromError(err)
+		if !ok || crash.Cause != cause || got != "first" {
+			t.Fatalf("%s: got %q, %v", how, got, err)
+		}
+		testkit.Contains(t, crash.Summary(), "rpc=/test.Service/Stream")
+	}
+	if got, err := testplugin.Stream(ctx, conn, "none"); got != "first" || !errors.Is(err, io.EOF) {
+		t.Errorf("a healthy stream gave %q, %v", got, err)
 	}
 }
 

@@ -31,7 +31,8 @@ func toStatus(err error) error {
 		return nil
 	}
 	var crash *diag.Crash
-	if _, own := err.(interface{ GRPCStatus() *status.Status }); own || !errors.As(err, &crash) || crash == nil {
+	_, hasStatus := err.(interface{ GRPCStatus() *status.Status }) // which the handler chose
+	if hasStatus || !errors.As(err, &crash) || crash == nil {
 		return err
 	}
 	c, message := fields.Copy(crash), err.Error()
@@ -52,6 +53,8 @@ func toStatus(err error) error {
 	return status.Error(codes.Internal, printable.Text(message, maxTrailers/3))
 }
 
+// shorten cuts a crash's text in proportion to limit. At the smallest limits it
+// keeps only what identifies the crash.
 func shorten(c *diag.Crash, limit int) {
 	c.Message = printable.Cut(c.Message, 2*limit)
 	for i := range c.Scopes {
@@ -124,7 +127,7 @@ func FromError(err error) (*diag.Crash, bool) {
 	for _, entry := range debug.GetStackEntries() {
 		function, place, _ := strings.Cut(entry, "\n\t")
 		f := diag.Frame{Function: function, File: place}
-		if colon := strings.LastIndexByte(place, ':'); colon >= 0 {
+		if colon := strings.LastIndexByte(place, ':'); colon >= 0 { // the last, since a Windows path has one too
 			f.File = place[:colon]
 			f.Line, _ = strconv.Atoi(place[colon+1:])
 		}

@@ -78,7 +78,8 @@ func (r *Recorder) Crashes() []*diag.Crash {
 		r.t.Errorf("guardtest: %v", err)
 	}
 	for _, path := range paths {
-		if stored, err := store.Read(path); err != nil {
+		stored, err := store.Read(path)
+		if err != nil {
 			r.t.Errorf("guardtest: %v", err)
 		} else if !slices.ContainsFunc(crashes, func(c *diag.Crash) bool { return c.ID == stored.Crash.ID }) {
 			crashes = append(crashes, stored.Crash)

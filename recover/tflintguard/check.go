@@ -18,7 +18,7 @@ type check struct {
 	set           *ruleSet
 	round         *round
 	tracker       *tracker
-	// first: no check came before it in its round. Under --fix, tflint checks
+	// first is set for a round's first check. Under --fix, tflint checks
 	// the root module first, and again after each pass that changed it.
 	first bool
 }

@@ -12,7 +12,7 @@ import (
 var crashing = thing(`before = 1`, `boom   = "x"`, `after  = 1`)
 
 func TestRuleCrashIsAnError(t *testing.T) {
-	eachHost(t, func(t *testing.T, h host) {
+	eachPairing(t, func(t *testing.T, h host) {
 		testkit.Contains(t, h.project(t, crashing, unguarded).lint(exitError).Stderr, "error reading from server")
 
 		p := h.project(t, crashing)
@@ -151,7 +151,7 @@ variable "pin" {
   sensitive = true
 }
 `
-	eachHost(t, func(t *testing.T, h host) {
+	eachPairing(t, func(t *testing.T, h host) {
 		for _, attributes := range [][]string{
 			{`pointer = ["shown", { deep = [var.secret, var.pin] }]`},
 			{`callback = ["shown", sensitive({ "hunter2-key" = toset(["hunter2-member"]) })]`},

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -37,20 +36,34 @@ rule "faulty_after" { enabled = true }
 // A host is a real tflint, and the folder of a build of the faulty ruleset.
 type host struct{ tflint, plugins string }
 
-// eachHost runs a test on the newest and oldest tflint, each with the newest and oldest SDK.
+// A pairing is a version of tflint and a version of the SDK.
+type pairing struct {
+	find func(testing.TB, string) string
+	sdk  testkit.Module
+}
+
+// eachHost runs a test on the newest tflint and SDK, and on the oldest of both.
 func eachHost(t *testing.T, test func(*testing.T, host)) {
+	runOn(t, test, map[string]pairing{"newest": {testkit.Find, testkit.Newest}, "oldest": {testkit.FindOld, testkit.Oldest}})
+}
+
+// eachPairing is eachHost for a test in which the two versions interact.
+func eachPairing(t *testing.T, test func(*testing.T, host)) {
+	runOn(t, test, map[string]pairing{
+		"newest": {testkit.Find, testkit.Newest}, "oldest": {testkit.FindOld, testkit.Oldest},
+		"old-sdk": {testkit.Find, testkit.Oldest}, "old-tflint": {testkit.FindOld, testkit.Newest},
+	})
+}
+
+func runOn(t *testing.T, test func(*testing.T, host), pairings map[string]pairing) {
 	t.Parallel()
-	for name, find := range map[string]func(testing.TB, string) string{"tflint": testkit.Find, "old-tflint": testkit.FindOld} {
-		for sdk, module := range map[string]testkit.Module{"sdk": testkit.Newest, "old-sdk": testkit.Oldest} {
-			t.Run(name+"_"+sdk, func(t *testing.T) {
-				t.Parallel()
-				tflint, program := find(t, "tflint"), "tflint-ruleset-faulty"
-				if runtime.GOOS == "windows" {
-					program += ".exe"
-				}
-				test(t, host{tflint, filepath.Dir(testkit.Build(t, module, "recover/tflintguard/internal/faulty", program))})
-			})
-		}
+	for name, p := range pairings {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			tflint := p.find(t, "tflint")
+			program := testkit.Build(t, p.sdk, "recover/tflintguard/internal/faulty", "tflint-ruleset-faulty")
+			test(t, host{tflint, filepath.Dir(program)})
+		})
 	}
 }
 

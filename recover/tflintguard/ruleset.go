@@ -47,9 +47,13 @@ type ruleSet struct {
 	// broken is the first crash of one of those. Nothing asks again, so it lasts.
 	broken atomic.Pointer[error]
 	round  atomic.Pointer[round]
-	// configured: ApplyGlobalConfig was called. editing: RuleNames came before it.
-	configured, editing atomic.Bool
-	builtin             atomic.Pointer[tflint.BuiltinRuleSet]
+	// configured is set once ApplyGlobalConfig has been called.
+	configured atomic.Bool
+	// editing is set under the language server, which alone asks for RuleNames
+	// before it configures the ruleset.
+	editing atomic.Bool
+	// builtin is the ruleset's BuiltinImpl, with its rules guarded.
+	builtin atomic.Pointer[tflint.BuiltinRuleSet]
 }
 
 // A round is one run of tflint, or one edit under the language server.
@@ -63,6 +67,8 @@ type round struct {
 
 func newRuleSet(g *core.Guard, inner tflint.RuleSet, o options) *ruleSet {
 	s := &ruleSet{RuleSet: inner, options: o, guard: g}
+	s.secrets.known = map[string]struct{}{}
+	s.tally.files, s.tally.rules = map[string]bool{}, map[string]bool{}
 	if inner == nil {
 		s.RuleSet = &tflint.BuiltinRuleSet{}
 		s.fail(errors.New("the plugin has a bug: it gave tflintguard.Serve no RuleSet"))
@@ -82,6 +88,8 @@ func newRuleSet(g *core.Guard, inner tflint.RuleSet, o options) *ruleSet {
 	return s
 }
 
+// askOnce guards a method that cannot return an error, and keeps its answer. A
+// crash in it breaks the ruleset for good.
 func askOnce[T any](s *ruleSet, method string, ask func() T) func() T {
 	return sync.OnceValue(func() (answer T) {
 		s.fail(s.call(method, func() error {
@@ -114,7 +122,8 @@ func (s *ruleSet) identify() (name, version string) {
 		}
 		return answer
 	}
-	if name = ask(s.RuleSet.RuleSetName, func() string { return s.RuleSet.BuiltinImpl().Name }); name == "" {
+	name = ask(s.RuleSet.RuleSetName, func() string { return s.RuleSet.BuiltinImpl().Name })
+	if name == "" {
 		return "", ""
 	}
 	return "tflint-ruleset-" + name, ask(s.RuleSet.RuleSetVersion, func() string { return s.RuleSet.BuiltinImpl().Version })
@@ -184,6 +193,7 @@ func (s *ruleSet) ApplyConfig(content *hclext.BodyContent) error {
 	if err != nil || s.editing.Load() {
 		return err
 	}
+	// tflint asks for these two next, and neither can return an error.
 	s.name()
 	s.ruleNames()
 	return s.failure()
@@ -203,10 +213,11 @@ func (s *ruleSet) NewRunner(host tflint.Runner) (tflint.Runner, error) {
 	c.first = c.round.checks.Add(1) == 1
 
 	v := &visit{set: s, method: "NewRunner"}
-	if err := v.answer(c.tracker.follow(v, func() (err error) {
+	crash, err := c.tracker.follow(v, func() (err error) {
 		c.Runner, err = s.RuleSet.NewRunner(c.tracker)
 		return err
-	})); err != nil {
+	})
+	if err := v.answer(crash, err); err != nil {
 		return nil, err
 	}
 	if err := s.call("BuiltinImpl", s.guardRules); err != nil {

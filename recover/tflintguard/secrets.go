@@ -32,20 +32,18 @@ type secrets struct {
 }
 
 func (s *secrets) add(ctx context.Context, values []string) {
-	if len(values) == 0 {
+	if len(values) == 0 { // nearly every call, so it takes no lock
 		return
 	}
 	var fresh []string
 	s.mu.Lock()
-	if s.known == nil {
-		s.known = map[string]struct{}{}
-	}
 	for _, value := range values {
 		if _, ok := s.known[value]; ok {
 			continue
 		}
 		fresh = append(fresh, value)
-		if s.overflow = len(s.known) == maxSecrets; !s.overflow {
+		s.overflow = len(s.known) == maxSecrets
+		if !s.overflow {
 			s.known[value] = struct{}{}
 		}
 	}
@@ -120,7 +118,8 @@ func markedInTarget(found []string, target reflect.Value, depth int) []string {
 	return found
 }
 
-func markedInContent(found []string, content *hclext.BodyContent) []string {
+// markedInContent looks in the expressions that came with their values.
+func markedInContent(content *hclext.BodyContent) (found []string) {
 	eachAttribute(content, func(attr *hclext.Attribute) {
 		if bound, ok := attr.Expr.(*hclext.BoundExpr); ok {
 			found = markedInValue(found, bound.Val, false)

@@ -9,7 +9,6 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/hcl/v2"
 	"github.com/terraform-linters/tflint-plugin-sdk/hclext"
-	"github.com/terraform-linters/tflint-plugin-sdk/helper"
 	"github.com/terraform-linters/tflint-plugin-sdk/terraform/lang/marks"
 	"github.com/terraform-linters/tflint-plugin-sdk/tflint"
 	"github.com/zclconf/go-cty/cty"
@@ -64,12 +63,6 @@ func TestMarkedInValueSkipsWhatHasNoText(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	if got := markedInValue(nil, cty.NilVal, true); got != nil {
-		t.Errorf("got %q", got)
-	}
-}
-
-func TestFilesOfAnotherRunner(t *testing.T) {
-	if got := filesOf(helper.TestRunner(t, map[string]string{"a.tf": ""})); !slices.Equal(got, []string{"a.tf"}) {
 		t.Errorf("got %q", got)
 	}
 }

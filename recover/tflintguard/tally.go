@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"io"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -29,6 +28,7 @@ type tally struct {
 	files, rules map[string]bool
 }
 
+// check counts one module, and its files.
 func (t *tally) check(host tflint.Runner) {
 	if !t.wanted {
 		return
@@ -36,9 +36,7 @@ func (t *tally) check(host tflint.Runner) {
 	files := filesOf(host)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.checks++; t.checks == 1 {
-		t.files, t.rules = map[string]bool{}, map[string]bool{}
-	}
+	t.checks++
 	for _, name := range files {
 		t.files[name] = true
 	}
@@ -52,6 +50,7 @@ func (t *tally) rule(name string) {
 	}
 }
 
+// ended counts how a call into the author's code ended.
 func (t *tally) ended(crash *diag.Crash, err error) {
 	if crash != nil {
 		t.crashes.Add(1)
@@ -71,6 +70,7 @@ func (t *tally) log(stderr io.Writer, identity func() (name, version string)) {
 		"files", len(t.files), "rules", len(t.rules), "issues", t.issues.Load(), "crashes", t.crashes.Load())
 }
 
+// verdict says that the plugin did not die, and why it may have printed nothing.
 func (t *tally) verdict() string {
 	const normal = "plugsafe: the ruleset is done, and this is a normal exit."
 	if t.crashes.Load() > 0 {
@@ -92,30 +92,9 @@ func (t *tally) verdict() string {
 	return verdict
 }
 
-// filesOf returns the names of a module's files. GetFiles fetches and parses
-// them all, which can cost more than the rules do, so it is the last resort:
-// the SDK's runner already holds their sources.
+// filesOf returns the names of a module's files. The SDK fetches and parses them
+// all for that, so ask only for the summary or after a crash.
 func filesOf(host tflint.Runner) []string {
-	if names, ok := heldFiles(host); ok {
-		return names
-	}
 	files, _ := host.GetFiles() // one that does not parse is still listed
 	return slices.Collect(maps.Keys(files))
-}
-
-func heldFiles(host tflint.Runner) (names []string, ok bool) {
-	v := reflect.ValueOf(host)
-	for _, field := range []string{"Fixer", "sources"} {
-		if v = reflect.Indirect(v); v.Kind() != reflect.Struct {
-			return nil, false
-		}
-		v = v.FieldByName(field)
-	}
-	if v.Kind() != reflect.Map || v.Type().Key().Kind() != reflect.String {
-		return nil, false
-	}
-	for _, key := range v.MapKeys() {
-		names = append(names, key.String())
-	}
-	return names, true
 }

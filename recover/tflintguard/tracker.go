@@ -63,7 +63,8 @@ func (v *visit) onGuardedGoroutine() bool {
 	var pcs [64]uintptr
 	for skip := 0; ; skip += len(pcs) {
 		n := runtime.Callers(skip, pcs[:])
-		if found := slices.Contains(pcs[:n], v.base); found || n < len(pcs) {
+		found := slices.Contains(pcs[:n], v.base)
+		if found || n < len(pcs) {
 			return found
 		}
 	}
@@ -95,6 +96,7 @@ func (t *tracker) EvaluateExpr(expr hcl.Expression, target any, opts *tflint.Eva
 	return v.withCallback(func() error { return t.Runner.EvaluateExpr(expr, noting.Interface(), opts) })
 }
 
+// handed notes the secrets in a value that the rule has evaluated.
 func (v *visit) handed(target reflect.Value) {
 	v.set.secrets.add(v.ctx, markedInTarget(nil, target, 0))
 }
@@ -104,10 +106,11 @@ func (t *tracker) WalkExpressions(walker tflint.ExprWalker) (diags hcl.Diagnosti
 	if walker != nil {
 		walker = trackingWalker{walker, v}
 	}
-	if err := v.withCallback(func() error {
+	err := v.withCallback(func() error {
 		diags = t.Runner.WalkExpressions(walker)
 		return nil
-	}); err != nil {
+	})
+	if err != nil {
 		return hcl.Diagnostics{{Severity: hcl.DiagError, Summary: "the walker crashed", Detail: err.Error()}}
 	}
 	return diags
@@ -169,6 +172,8 @@ func (t *tracker) EmitIssueWithFix(rule tflint.Rule, message string, place hcl.R
 
 // undo takes back a fix that a panic cut short. The SDK runs fix functions even
 // without --fix, and would show what one left behind to the rules that follow.
+// The method for that is not in the SDK's Fixer interface. If a version lacks it,
+// the fix is marked as torn, and the crash ends the run.
 func (v *visit) undo(fixer tflint.Fixer) {
 	if stash, ok := fixer.(interface{ PopChangesFromStash() }); ok {
 		stash.PopChangesFromStash()
@@ -205,6 +210,6 @@ func (t *tracker) GetProviderContent(name string, schema *hclext.BodySchema, opt
 // their values: a rule can read those without EvaluateExpr.
 func (t *tracker) noteBound(content *hclext.BodyContent, err error) (*hclext.BodyContent, error) {
 	v := t.current.Load()
-	v.set.secrets.add(v.ctx, markedInContent(nil, content))
+	v.set.secrets.add(v.ctx, markedInContent(content))
 	return content, err
 }

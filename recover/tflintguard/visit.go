@@ -39,8 +39,10 @@ type visit struct {
 	place hcl.Range
 	// stray is a callback's crash on a goroutine that the author started.
 	stray *diag.Crash
-	// fixing: a fix function has run. torn: half of one could not be undone.
-	fixing, torn bool
+	// fixing is set once one of the rule's fix functions has run.
+	fixing bool
+	// torn is set when half of a fix could not be undone.
+	torn bool
 }
 
 // run calls fn under the guard. If it crashed, err is of no further use.

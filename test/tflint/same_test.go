@@ -6,7 +6,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -18,11 +17,7 @@ const project = "testdata/project"
 // lint runs tflint on a copy of the project, and returns the files afterwards.
 func lint(t *testing.T, tflint, variant string, env []string, args ...string) (testkit.Result, map[string]string) {
 	t.Helper()
-	program := "tflint-ruleset-terraform"
-	if runtime.GOOS == "windows" {
-		program += ".exe"
-	}
-	plugin, dir := testkit.Build(t, testkit.Newest, "test/tflint/"+variant, program), t.TempDir()
+	plugin, dir := testkit.Build(t, testkit.Newest, "test/tflint/"+variant, "tflint-ruleset-terraform"), t.TempDir()
 	if err := os.CopyFS(dir, os.DirFS(project)); err != nil {
 		t.Fatal(err)
 	}

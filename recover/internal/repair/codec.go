@@ -27,6 +27,7 @@ func ServerOption(g *core.Guard) grpc.ServerOption {
 	return grpc.ForceServerCodec(c)
 }
 
+// A codec repairs only a message that has failed to marshal.
 type codec struct {
 	encoding.Codec
 	guard  *core.Guard
@@ -68,6 +69,7 @@ func (c *codec) repair(m protoreflect.Message) {
 	})
 }
 
+// repairMap lists the keys first, since a map must not change while it is ranged over.
 func (c *codec) repairMap(field protoreflect.FieldDescriptor, entries protoreflect.Map) {
 	var keys []protoreflect.MapKey
 	entries.Range(func(key protoreflect.MapKey, _ protoreflect.Value) bool {
@@ -111,6 +113,7 @@ func Message(v any) proto.Message {
 	return nil
 }
 
+// protoCodec stands in for gRPC's own, where that is out of reach.
 type protoCodec struct{}
 
 func (protoCodec) Name() string { return "proto" }

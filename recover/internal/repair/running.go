@@ -18,6 +18,7 @@ type Joiner struct {
 // A path leads from a message through singular message fields to a string.
 type path []protoreflect.FieldDescriptor
 
+// held is the start of a character, and the field that it was cut from.
 type held struct {
 	in    protoreflect.MessageType
 	path  path
@@ -67,6 +68,7 @@ func (j *Joiner) Rest() []proto.Message {
 	return rest
 }
 
+// walk calls found for each field of running text that is set in m.
 func (j *Joiner) walk(m protoreflect.Message, p path, found func(path, string)) {
 	m.Range(func(field protoreflect.FieldDescriptor, v protoreflect.Value) bool {
 		switch {
