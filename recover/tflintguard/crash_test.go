@@ -150,6 +150,7 @@ variable "pin" {
   default   = 73914628
   sensitive = true
 }
+variable "unset" {}
 `
 	eachPairing(t, func(t *testing.T, h host) {
 		for _, attributes := range [][]string{
@@ -170,10 +171,12 @@ variable "pin" {
 		const ephemeral = "variable \"brief\" {\n  default   = \"hunter2-brief\"\n  ephemeral = true\n}\n"
 		for _, attributes := range [][]string{
 			{`callback = [var.brief]`, `blind = 1`},
+			{`pointer = "${var.secret}-${var.unset}"`},
+			{`pointer = var.unset ? var.pin : 1`},
 			{`for_each = { a = var.secret }`, `bound = each.value`},
 		} {
 			p := h.project(t, thing(attributes...)+variables+ephemeral, "TFLINT_LOG=error", keepGoing)
-			testkit.Lacks(t, p.lint(exitIssues).Output(), "hunter2")
+			testkit.Lacks(t, p.lint(exitIssues).Output(), "hunter2", "73914628", "7.3914628")
 		}
 	})
 }

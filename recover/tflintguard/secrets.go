@@ -68,7 +68,11 @@ func markedInValue(found []string, value cty.Value, marked bool) []string {
 	marked = marked || value.IsMarked()
 	value, _ = value.Unmark()
 	switch t := value.Type(); {
-	case !value.IsKnown() || value.IsNull():
+	case value.IsNull():
+	case !value.IsKnown():
+		for _, part := range knownParts(value) {
+			found = markedInValue(found, part, marked)
+		}
 	case value.CanIterateElements():
 		for it := value.ElementIterator(); it.Next(); {
 			key, element := it.Element()
@@ -88,6 +92,24 @@ func markedInValue(found []string, value cty.Value, marked bool) []string {
 		found = append(found, n.Text('f', -1), n.String(), fmt.Sprint(n), fmt.Sprint(float))
 	}
 	return found
+}
+
+// knownParts returns what is known of an unknown value, and printed with it.
+// "${var.secret}-${var.unset}" has a prefix, and a choice of two numbers has bounds.
+func knownParts(unknown cty.Value) []cty.Value {
+	switch unknown.Type() {
+	case cty.String:
+		if prefix := unknown.Range().StringPrefix(); prefix != "" {
+			return []cty.Value{cty.StringVal(prefix)}
+		}
+	case cty.Number:
+		lower, _ := unknown.Range().NumberLowerBound()
+		upper, _ := unknown.Range().NumberUpperBound()
+		return slices.DeleteFunc([]cty.Value{lower, upper}, func(bound cty.Value) bool {
+			return !bound.IsKnown() || bound.AsBigFloat().IsInf()
+		})
+	}
+	return nil
 }
 
 // markedInTarget looks in what EvaluateExpr filled. Only a cty.Value can carry

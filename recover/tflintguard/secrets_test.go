@@ -58,7 +58,7 @@ func TestTooManySecretsWithholdTheMessage(t *testing.T) {
 }
 
 func TestMarkedInValueSkipsWhatHasNoText(t *testing.T) {
-	value := cty.TupleVal([]cty.Value{cty.DynamicVal, cty.NullVal(cty.String), cty.UnknownVal(cty.Map(cty.Bool)), cty.True})
+	value := cty.TupleVal([]cty.Value{cty.DynamicVal, cty.NullVal(cty.String), cty.UnknownVal(cty.Map(cty.Bool)), cty.UnknownVal(cty.String), cty.UnknownVal(cty.Number), cty.True})
 	if got := markedInValue(nil, value.Mark(marks.Sensitive), false); !slices.Equal(got, []string{"true"}) {
 		t.Errorf("got %q", got)
 	}
