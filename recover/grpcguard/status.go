@@ -67,7 +67,7 @@ func shorten(c *diag.Crash, limit int) {
 		keep := min(len(c.Frames), 1)
 		c.FramesOmitted += len(c.Frames) - keep
 		c.Frames, c.Scopes = c.Frames[:keep], c.Scopes[max(0, len(c.Scopes)-4):]
-		c.Known, c.Evidence, c.Notes = nil, nil, nil
+		c.Known, c.Evidence, c.Notes, c.Shape = nil, nil, nil, nil
 	}
 }
 
@@ -86,7 +86,7 @@ func encode(c *diag.Crash, message string) (*status.Status, int) {
 	st := status.New(codes.Internal, message)
 	info := &errdetails.ErrorInfo{
 		Reason: strings.ToUpper(strings.ReplaceAll(string(c.Cause), "-", "_")), Domain: domain,
-		Metadata: map[string]string{"id": c.ID, "fingerprint": c.Fingerprint},
+		Metadata: map[string]string{"id": c.ID, "fingerprint": c.Fingerprint, "signature": fields.Signature(c)},
 	}
 	if detailed, err := st.WithDetails(info, debug); err == nil {
 		st = detailed

@@ -3,12 +3,12 @@ package tflintguard
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/terraform-linters/tflint-plugin-sdk/tflint"
 
 	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
 	"github.com/plugsafe/plugsafe/internal/diag/printable"
 )
 
@@ -70,11 +70,11 @@ func (c *check) crashed(v *visit, crash *diag.Crash) error {
 }
 
 // A sighting is one bug in one rule.
-type sighting struct{ rule, fingerprint string }
+type sighting struct{ rule, signature string }
 
 // emit makes an issue of a crash, and reports whether it is safe to go on.
 func (c *check) emit(v *visit, crash *diag.Crash, wayRound string) bool {
-	fix, seen := c.round.config.Fix, sighting{v.rule, crash.Fingerprint}
+	fix, seen := c.round.config.Fix, sighting{v.rule, fields.Signature(crash)}
 	v.mu.Lock()
 	// The SDK would apply what the rule has changed so far. Even whole fixes may
 	// be half of a job, such as a rename whose references were still to come.
@@ -87,14 +87,14 @@ func (c *check) emit(v *visit, crash *diag.Crash, wayRound string) bool {
 		_, shown := c.round.shown.Load(seen)
 		return shown
 	}
-	text := v.text(crash, "", "The rule did not finish, so it may have missed issues.", wayRound)
-	// tflint prints an issue's message as a format string, which garbles the
+	line := v.line(crash, "The rule did not finish, so it may have missed issues.", wayRound)
+	// tflint prints an issue's message as a format string, which would garble the
 	// escapes in a prefilled link. It prints a rule's link as it is.
-	var under crashRule
-	if link := crash.IssueLink(); link != "" && strings.Contains(text, link) {
-		under.link, text = link, strings.Replace(text, link, printable.Line(crash.Build.IssueURL, maxName), 1)
+	under := &crashRule{link: crash.IssueLink()}
+	if known := crash.Known; known != nil && !known.Regression { // it needs no second issue
+		under.link = printable.Line(known.Link, 2*maxName)
 	}
-	if c.tracker.Runner.EmitIssue(&under, text, c.anchor(v)) != nil {
+	if c.tracker.Runner.EmitIssue(under, line, c.anchor(v)) != nil {
 		return false
 	}
 	c.round.shown.Store(seen, true)

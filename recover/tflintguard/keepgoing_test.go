@@ -1,6 +1,7 @@
 package tflintguard_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/plugsafe/plugsafe/internal/testkit"
@@ -23,6 +24,19 @@ func TestKeepGoing(t *testing.T) {
 		testkit.Contains(t, forced, "(plugsafe_crash)")
 		testkit.Lacks(t, forced, "%!")
 		p.lintJSON(exitClean, "--filter=other.tf").wantRules(t)
+	})
+}
+
+func TestACrashIsOneLineInTheCompactFormat(t *testing.T) {
+	eachHost(t, func(t *testing.T, h host) {
+		// This rule's panic has a message of two lines.
+		p := h.project(t, thing(`blind = 1`), keepGoing)
+		lines := strings.Split(strings.TrimSpace(p.lint(exitIssues, "--format=compact").Stdout), "\n")
+		if len(lines) != 3 { // a count, a blank line and the issue
+			t.Fatalf("got %q", lines)
+		}
+		report, _ := p.report()
+		testkit.Contains(t, lines[2], "main.tf:1:1: Error - ", "panic: a panic: b", "main.crash (main.go:", report.Crash.Fingerprint)
 	})
 }
 

@@ -117,8 +117,26 @@ func (v *visit) answer(crash *diag.Crash, err error) error {
 	return errors.New(v.text(crash, "", "To lint without this ruleset, set enabled = false in its plugin block."))
 }
 
-// text is what a person reads. module is the address of a called module, or "".
+// text is the message of an error. module is the address of a called module, or "".
 func (v *visit) text(crash *diag.Crash, module string, notes ...string) string {
+	return v.headline(crash, module) + "\n\n" + withNotes(crash, notes).Detail()
+}
+
+// line is the message of an issue. The plugin is not told tflint's format, and
+// the compact one promises a line for each issue. The line ends with what
+// identifies the bug, in characters that JSON and XML leave as they are, so that
+// "plugsafe explain" finds it in every format.
+func (v *visit) line(crash *diag.Crash, notes ...string) string {
+	identity := "fingerprint " + crash.Fingerprint
+	if signature := fields.Signature(crash); signature != crash.Fingerprint {
+		identity += ", signature " + signature
+	}
+	told := withNotes(crash, notes)
+	return v.headline(crash, "") + strings.TrimPrefix(told.Error(), told.Summary()) + " [" + identity + "]"
+}
+
+// headline stands in for a crash's Summary, in tflint's terms.
+func (v *visit) headline(crash *diag.Crash, module string) string {
 	headline := strings.TrimSpace(cmp.Or(crash.Build.Name, "the ruleset")+" "+crash.Build.Version) + " crashed in "
 	if v.rule != "" {
 		headline += "rule " + v.rule
@@ -131,7 +149,11 @@ func (v *visit) text(crash *diag.Crash, module string, notes ...string) string {
 	if place, ok := v.lastPlace(); ok {
 		headline += "; it last evaluated " + fileLine(place)
 	}
+	return printable.Line(headline, 4*maxName)
+}
+
+func withNotes(crash *diag.Crash, notes []string) *diag.Crash {
 	told := *crash
 	told.Notes = slices.Concat(notes, crash.Notes)
-	return printable.Line(headline, 4*maxName) + "\n\n" + told.Detail()
+	return &told
 }
