@@ -3,157 +3,121 @@
 package compat
 
 import (
+	"bytes"
 	"flag"
-	"fmt"
-	"go/ast"
-	"go/parser"
 	"go/token"
 	"go/types"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"golang.org/x/exp/apidiff"
+	"golang.org/x/tools/go/gcexportdata"
+	"golang.org/x/tools/go/packages"
+
 	"github.com/plugsafe/plugsafe/internal/testkit"
 )
 
-var add = flag.Bool("add", false, "add new names to api.txt; it never removes one")
+const (
+	modulePrefix = "github.com/plugsafe/plugsafe/"
+	// releasedAPI has a file of export data for each public package of the latest
+	// release, so that the check needs neither git's history nor the network.
+	releasedAPI = "testdata/api"
+)
 
-// api.txt has a line for each thing that a user's program can depend on.
+var release = flag.Bool("release", false, "after a passing check, record today's API as the released one")
+
+// With -v, this also lists what has been added since the release.
 func TestAPIOnlyGrows(t *testing.T) {
-	const path = "testdata/api.txt"
-	data, err := os.ReadFile(path)
+	current := publicPackages(t)
+	files, err := os.ReadDir(releasedAPI)
 	if err != nil {
 		t.Fatal(err)
 	}
-	promised := strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' })
-	current := currentAPI(t)
-	for _, line := range promised {
-		if !slices.Contains(current, line) {
-			t.Errorf("incompatible change; this is gone: %s", line)
+	for _, file := range files {
+		released := readAPI(t, file.Name())
+		now := current[file.Name()]
+		if now == nil {
+			t.Errorf("package %s is gone", released.Path())
+			continue
 		}
-	}
-	for _, line := range current {
-		if !slices.Contains(promised, line) {
-			if promised = append(promised, line); !*add {
-				t.Errorf("new, and for ever; if it is needed, run this test with -add: %s", line)
+		for _, change := range apidiff.Changes(released, now).Changes {
+			if change.Compatible {
+				t.Logf("%s: %s", now.Name(), change.Message)
+			} else {
+				t.Errorf("incompatible change in %s: %s", now.Path(), change.Message)
 			}
 		}
+		checkTags(t, released, now)
 	}
-	if *add {
-		slices.Sort(promised)
-		testkit.Write(t, ".", path, strings.Join(promised, "\n")+"\n")
+	if *release && !t.Failed() {
+		for name, pkg := range current {
+			writeAPI(t, name, pkg)
+		}
 	}
 }
 
-func currentAPI(t *testing.T) (lines []string) {
-	for _, pattern := range []string{"diag/*.go", "diag/*/*.go", "report/*.go", "report/*/*.go", "recover/*/*.go"} {
-		paths, _ := filepath.Glob(filepath.Join(testkit.Root(), pattern))
-		for _, path := range paths {
-			pkg, _ := filepath.Rel(testkit.Root(), filepath.Dir(path))
-			if strings.HasSuffix(path, "_test.go") || strings.Contains(pkg, "internal") {
-				continue
-			}
-			file, err := parser.ParseFile(token.NewFileSet(), path, nil, 0)
-			if err != nil {
-				t.Fatal(err)
-			}
-			for _, feature := range features(file) {
-				lines = append(lines, filepath.ToSlash(pkg)+": "+feature)
-			}
+// checkTags covers what apidiff leaves out: a field's tag is its name in JSON.
+func checkTags(t *testing.T, released, now *types.Package) {
+	current := fieldTags(now)
+	for field, tag := range fieldTags(released) {
+		if current[field] != tag {
+			t.Errorf("incompatible change in %s: the tag of %s was `%s`, and is `%s`", now.Path(), field, tag, current[field])
 		}
 	}
-	return lines
 }
 
-func features(file *ast.File) (lines []string) {
-	ast.Inspect(file, func(node ast.Node) bool { // the names of parameters may change
-		if f, ok := node.(*ast.FuncType); ok {
-			unname(f.Params)
-			unname(f.Results)
+func fieldTags(pkg *types.Package) map[string]string {
+	tags := map[string]string{}
+	for _, name := range pkg.Scope().Names() {
+		fields, isStruct := pkg.Scope().Lookup(name).Type().Underlying().(*types.Struct)
+		if !isStruct || !token.IsExported(name) {
+			continue
 		}
-		return true
-	})
-	for _, decl := range file.Decls {
-		switch d := decl.(type) {
-		case *ast.FuncDecl:
-			name, owner := d.Name.Name, d.Name.Name
-			if d.Recv != nil {
-				receiver := types.ExprString(d.Recv.List[0].Type)
-				name, owner = "("+receiver+") "+name, strings.TrimPrefix(receiver, "*")
-			}
-			if d.Name.IsExported() && ast.IsExported(owner) {
-				lines = append(lines, "func "+name+typeParams(d.Type.TypeParams)+strings.TrimPrefix(types.ExprString(d.Type), "func"))
-			}
-		case *ast.GenDecl:
-			for _, spec := range d.Specs {
-				lines = append(lines, specFeatures(d.Tok, spec)...)
+		for i := range fields.NumFields() {
+			if fields.Field(i).Exported() {
+				tags[name+"."+fields.Field(i).Name()] = fields.Tag(i)
 			}
 		}
 	}
-	return lines
+	return tags
 }
 
-func specFeatures(kind token.Token, spec ast.Spec) (lines []string) {
-	switch s := spec.(type) {
-	case *ast.ValueSpec:
-		for i, name := range s.Names {
-			if line := fmt.Sprint(kind, " ", name.Name); name.IsExported() {
-				if s.Type != nil {
-					line += " " + types.ExprString(s.Type)
-				}
-				if kind == token.CONST && i < len(s.Values) {
-					line += " = " + types.ExprString(s.Values[i])
-				}
-				lines = append(lines, line)
-			}
-		}
-	case *ast.TypeSpec:
-		if !s.Name.IsExported() {
-			return nil
-		}
-		head := "type " + s.Name.Name + typeParams(s.TypeParams)
-		fields, ok := s.Type.(*ast.StructType)
-		if !ok { // an interface is one line, since a new method breaks its implementations
-			return []string{head + " " + types.ExprString(s.Type)}
-		}
-		lines = []string{head + " struct"}
-		for _, f := range fields.Fields.List {
-			typ := types.ExprString(f.Type)
-			if len(f.Names) == 0 && ast.IsExported(typ[strings.LastIndexAny(typ, ".*")+1:]) {
-				lines = append(lines, head+" embeds "+typ)
-			}
-			if f.Tag != nil {
-				typ += " " + f.Tag.Value
-			}
-			for _, name := range f.Names {
-				if name.IsExported() {
-					lines = append(lines, head+" has "+name.Name+" "+typ)
-				}
-			}
+// publicPackages returns the packages that users can import, by the name of their file.
+func publicPackages(t *testing.T) map[string]*types.Package {
+	config := &packages.Config{Mode: packages.NeedName | packages.NeedTypes}
+	loaded, err := packages.Load(config, modulePrefix+"diag/...", modulePrefix+"recover/...", modulePrefix+"report/...")
+	if err != nil || packages.PrintErrors(loaded) > 0 {
+		t.Fatalf("the packages do not load: %v", err)
+	}
+	public := map[string]*types.Package{}
+	for _, pkg := range loaded {
+		if !strings.Contains(pkg.PkgPath, "/internal/") {
+			public[strings.ReplaceAll(strings.TrimPrefix(pkg.PkgPath, modulePrefix), "/", "-")] = pkg.Types
 		}
 	}
-	return lines
+	return public
 }
 
-func unname(list *ast.FieldList) {
-	if list == nil {
-		return
+func readAPI(t *testing.T, name string) *types.Package {
+	data, err := os.ReadFile(filepath.Join(releasedAPI, name))
+	if err != nil {
+		t.Fatal(err)
 	}
-	var fields []*ast.Field
-	for _, f := range list.List {
-		for range max(1, len(f.Names)) {
-			fields = append(fields, &ast.Field{Type: f.Type})
-		}
+	path := modulePrefix + strings.ReplaceAll(name, "-", "/")
+	pkg, err := gcexportdata.Read(bytes.NewReader(data), token.NewFileSet(), map[string]*types.Package{}, path)
+	if err != nil {
+		t.Fatal(err)
 	}
-	list.List = fields
+	return pkg
 }
 
-func typeParams(list *ast.FieldList) string {
-	if list == nil {
-		return ""
+func writeAPI(t *testing.T, name string, pkg *types.Package) {
+	var data bytes.Buffer
+	// An empty file set keeps the paths of this checkout out of the file.
+	if err := gcexportdata.Write(&data, token.NewFileSet(), pkg); err != nil {
+		t.Fatal(err)
 	}
-	return "[" + strings.TrimSuffix(strings.TrimPrefix(types.ExprString(&ast.FuncType{Params: list}), "func("), ")") + "]"
+	testkit.Write(t, releasedAPI, name, data.String())
 }
