@@ -69,13 +69,17 @@ type Crash struct {
 	// each attribute, with the likeliest causes of the crash first.
 	Shape []string `json:"shape,omitempty"`
 	// Log holds the call's last log lines. They may hold a secret that plugsafe
-	// did not know of, so they are kept in the report on disk and nowhere else:
-	// no method prints them, and no reporter is given them.
+	// did not know of, so only the report on disk has them: no method prints
+	// them, and they are gone from the crash that a caller or a reporter gets.
 	Log   []string `json:"log,omitempty"`
 	Build Build    `json:"build"`
 	// Recovered is true when the process survived.
 	Recovered bool `json:"recovered"`
+	// CI is true when it happened on a CI runner, where the report on disk is gone
+	// with the job. [Crash.Detail] then holds the whole stack and shape.
+	CI bool `json:"ci,omitempty"`
 	// Count is how often the bug has been seen in this process, log or report.
+	// Above 1 the crash is a repeat, and [Crash.Detail] is shorter.
 	Count int `json:"count,omitempty"`
 	// Advice is one line for the author of the code that failed.
 	Advice string `json:"advice,omitempty"`
@@ -113,7 +117,13 @@ type Build struct {
 	Name    string `json:"name,omitempty"`
 	Version string `json:"version,omitempty"`
 	// Module is the path of the program's main module.
-	Module    string `json:"module,omitempty"`
+	Module string `json:"module,omitempty"`
+	// Package is the import path of its package main.
+	Package string `json:"package,omitempty"`
+	// SDKs lists the plugin SDKs that it was built with, each as path@version,
+	// with spaces between.
+	SDKs string `json:"sdks,omitempty"`
+	// Revision is the commit that it was built from.
 	Revision  string `json:"revision,omitempty"`
 	GoVersion string `json:"go_version,omitempty"`
 	OS        string `json:"os,omitempty"`

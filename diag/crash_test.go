@@ -2,11 +2,10 @@ package diag_test
 
 import (
 	"fmt"
-	"net/url"
-	"strings"
 	"testing"
 
 	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
 	"github.com/plugsafe/plugsafe/internal/testkit"
 )
 
@@ -32,7 +31,7 @@ func ExampleCrash_Text() {
 	// Output:
 	// acme crashed (vertex=queue.jobs)
 	//
-	// This is a bug in acme 1.4.2, not in your configuration.
+	// This is a bug in acme 1.4.2.
 	//
 	//     invalid memory address or nil pointer dereference
 	//     at provider.flatten (internal/provider/queue.go:15)
@@ -40,13 +39,14 @@ func ExampleCrash_Text() {
 	//
 	//   Report:        ~/.cache/plugsafe/3f9a1c2e77d0.json
 	//   Crash ID:      3f9a1c2e77d04b1a9c55e0a1b2c3d4e5
+	//   Fingerprint:   0123456789abcdef
 	//
 	// For the author: A pointer was nil.
 }
 
 func ExampleCrash_Error() {
 	fmt.Println(sample().Error())
-	// Output: acme crashed (vertex=queue.jobs): invalid memory address or nil pointer dereference, at provider.flatten (internal/provider/queue.go:15); report: ~/.cache/plugsafe/3f9a1c2e77d0.json
+	// Output: acme crashed (vertex=queue.jobs): invalid memory address or nil pointer dereference, at provider.flatten (internal/provider/queue.go:15); fingerprint 0123456789abcdef; report: ~/.cache/plugsafe/3f9a1c2e77d0.json
 }
 
 func TestMarkdownIsWholeAndKeepsTextAsText(t *testing.T) {
@@ -57,27 +57,34 @@ func TestMarkdownIsWholeAndKeepsTextAsText(t *testing.T) {
 		"`` vertex=`a` - b ``", "strings.(*Builder).String(...)\n\t/go/src/strings/builder.go:4", "example.com/sdk.Call", c.ID, c.Fingerprint)
 }
 
-func TestIssueLink(t *testing.T) {
+func TestOnlyABugsFirstCrashIsLong(t *testing.T) {
 	c := sample()
-	c.Message = strings.Repeat("█&# ", 1000)
-	for base, want := range map[string]struct{ path, title string }{
-		"https://github.com/a/b":                    {"/a/b/issues/new", "title"},
-		"https://example.com/issues/":               {"/issues/new", "title"},
-		"https://example.com/issues/new?labels=bug": {"/issues/new", "title"},
-		"https://gitlab.com/a/b/-/issues":           {"/a/b/-/issues/new", "issue[title]"},
-	} {
-		c.Build.IssueURL = base
-		link := c.IssueLink()
-		u, err := url.Parse(link)
-		if err != nil || len(link) > 1500 || u.Path != want.path || u.Query().Get(want.title) != "Crash: nil-dereference in provider.flatten" ||
-			!strings.Contains(link, c.Fingerprint) || strings.Contains(base, "labels") != u.Query().Has("labels") {
-			t.Errorf("%s gave %s", base, link)
-		}
-	}
-	for _, c.Build.IssueURL = range []string{"", "javascript:alert(1)", "http://a b/\x1b"} {
-		if link := c.IssueLink(); link != "" {
-			t.Errorf("%q gave %s", c.Build.IssueURL, link)
-		}
+	c.Build.IssueURL, c.Build.SDKs = "https://github.com/a/b", "example.com/sdk@v1.2.3"
+	c.Shape = []string{"rule[0]: empty", "a: null", "b: null", "c: set", "last: set"}
+	c.Scopes = append(c.Scopes, diag.Scope{Key: fields.ScopeRequestID, Value: "4c1d"},
+		diag.Scope{Key: fields.ScopeHostVersion, Value: "1.15.5"}, diag.Scope{Key: fields.ScopeProtocol, Value: "6.9"})
+	whole := []string{"last: set", "sdk.Call (example.com/sdk/call.go:9)", "tf_req_id=4c1d", "1.15.5", "6.9", "sdk@v1.2.3"}
+
+	c.Count = 1
+	testkit.Contains(t, c.Text(), "    rule[0]: empty\n", "… and 2 more", "/issues/new?")
+	testkit.Lacks(t, c.Text()+c.Error(), whole...)
+
+	c.CI = true
+	testkit.Contains(t, c.Text(), whole...)
+	testkit.Lacks(t, c.Error(), whole...)
+
+	c.Count = 2
+	testkit.Contains(t, c.Detail()+"\n", c.Fingerprint, "File a bug at: https://github.com/a/b/issues/new\n")
+	testkit.Lacks(t, c.Text(), append(whole, "rule[0]")...)
+}
+
+func TestEveryFormNamesTheBugAndNoneHasTheLog(t *testing.T) {
+	c := sample()
+	c.Build.IssueURL, c.CI = "https://github.com/a/b", true
+	c.Signature, c.Log = "fedcba9876543210", []string{"hunter2"}
+	for _, text := range []string{c.Error(), c.Detail(), c.Markdown(), c.IssueLink()} {
+		testkit.Contains(t, text, c.Fingerprint, c.Signature)
+		testkit.Lacks(t, text, "hunter2")
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/plugsafe/plugsafe/internal/diag/printable"
@@ -12,11 +11,13 @@ import (
 )
 
 // The short forms stay short, since twenty resources may hit the same bug.
-// Together these limits keep each of them under 8 KiB.
+// Together these limits keep each of them under 8 KiB, but for the whole stack
+// and shape that a bug's first crash has on CI.
 const (
 	shortMessage = 600
 	shortLines   = 8
 	shortFrames  = 3
+	shortShape   = 3
 	shortName    = 200
 	shortScopes  = 600
 	shortNotes   = 1600
@@ -33,6 +34,9 @@ func (c *Crash) Error() string {
 	if top := c.topFrames(); len(top) > 0 {
 		b.WriteString(", at " + c.shortFrame(top[0]))
 	}
+	if c.ID != "" && c.Fingerprint != "" {
+		b.WriteString("; " + c.identity())
+	}
 	if c.Report != "" {
 		b.WriteString("; report: " + printable.Line(c.Report, 2*shortName))
 	} else if c.ID != "" {
@@ -47,29 +51,105 @@ func (c *Crash) Error() string {
 	return b.String()
 }
 
-// Summary is a headline: who failed, how, and the scopes. With [Crash.Detail]
-// it makes a Terraform-style diagnostic.
+// identity lets a pasted text lead to the bug, even without its stack.
+func (c *Crash) identity() string {
+	s := "fingerprint " + printable.Line(c.Fingerprint, shortName)
+	if signature := c.ownSignature(); signature != "" {
+		s += ", signature " + printable.Line(signature, shortName)
+	}
+	return s
+}
+
+// ownSignature is the signature, or "" where it only repeats the fingerprint.
+func (c *Crash) ownSignature() string {
+	if c.Signature == c.Fingerprint {
+		return ""
+	}
+	return c.Signature
+}
+
+// Summary is a headline: who failed, how, and while doing what. With
+// [Crash.Detail] it makes a Terraform-style diagnostic.
 func (c *Crash) Summary() string {
 	s := c.name() + " " + c.verb()
-	if len(c.Scopes) == 0 {
+	scopes := slices.DeleteFunc(slices.Clone(c.Scopes), func(s Scope) bool { return slices.Contains(backgroundScopes, s.Key) })
+	if len(scopes) == 0 {
 		return s
 	}
-	pairs := make([]string, len(c.Scopes))
-	for i, scope := range c.Scopes {
+	return s + " (" + printable.Line(joinScopes(scopes), shortScopes) + ")"
+}
+
+// backgroundScopes help a maintainer, but would only lengthen a headline.
+var backgroundScopes = []string{"host_version", "protocol", "tf_req_id"}
+
+func joinScopes(scopes []Scope) string {
+	pairs := make([]string, len(scopes))
+	for i, scope := range scopes {
 		pairs[i] = scope.Key + "=" + scope.Value
 	}
-	return s + " (" + printable.Line(strings.Join(pairs, ", "), shortScopes) + ")"
+	return strings.Join(pairs, ", ")
 }
 
 // Detail is what follows [Crash.Summary] for whoever runs the program: the
 // message, the top frames, the notes, the report and where to file it.
+//
+// A bug's first crash also has the first lines of the request's shape and a link
+// that fills in a bug report. On CI it has the whole shape and stack.
 func (c *Crash) Detail() string {
-	var blame string
+	var blame, shape, whole string
 	if c.isBug() {
-		blame = "This is a bug in " + c.release() + ", not in your configuration."
+		blame = "This is a bug in " + c.release() + "."
 	}
-	return paragraphs(blame, c.excerpt(), printable.Text(c.knownIssue(), shortNotes),
-		printable.Text(strings.Join(c.Notes, "\n"), shortNotes), c.links())
+	switch {
+	case c.isRepeat():
+	case c.CI:
+		whole = c.whole()
+	default:
+		shape = list(shapeTitle, firstOf(c.Shape, shortShape))
+	}
+	// The long part comes last, so that a host that cuts the text keeps the rest.
+	return paragraphs(blame, c.excerpt(), shape, printable.Text(c.knownIssue(), shortNotes),
+		printable.Text(strings.Join(c.Notes, "\n"), shortNotes), c.links(), whole)
+}
+
+const shapeTitle = "The request, without its values:"
+
+// whole is what a maintainer would otherwise find in the report.
+func (c *Crash) whole() string {
+	var stack []string
+	for _, f := range c.Frames {
+		stack = append(stack, c.shortFrame(f))
+	}
+	if c.FramesOmitted > 0 {
+		stack = append(stack, fmt.Sprintf("… and %d more", c.FramesOmitted))
+	}
+	if c.CreatedBy != nil {
+		stack = append(stack, "created by "+c.shortFrame(*c.CreatedBy))
+	}
+	setting := append([]string{joinScopes(c.Scopes), c.platform()}, strings.Fields(c.Build.SDKs)...)
+	return paragraphs(list(shapeTitle, c.Shape), list("The whole stack:", stack), list("It ran with:", setting))
+}
+
+// list is a title over indented lines, or nothing if there are none.
+func list(title string, lines []string) string {
+	var b strings.Builder
+	for _, line := range lines {
+		if line != "" {
+			b.WriteString("\n    " + printable.Line(line, shortScopes))
+		}
+	}
+	if b.Len() == 0 {
+		return ""
+	}
+	return title + b.String()
+}
+
+// firstOf returns the first n lines, and one that counts the rest.
+func firstOf(lines []string, n int) []string {
+	if len(lines) <= n+1 {
+		return lines
+	}
+	return append(slices.Clone(lines[:n]), fmt.Sprintf("… and %d more", len(lines)-n))
 }
 
 // Text is the short form for a terminal: summary, detail and advice.
@@ -111,15 +191,23 @@ func (c *Crash) excerpt() string {
 
 func (c *Crash) links() string {
 	var lines []string
-	if c.Report != "" {
-		lines = append(lines, "  Report:        "+printable.Line(c.Report, 2*shortName))
+	add := func(name, value string, limit int) {
+		if value != "" {
+			lines = append(lines, fmt.Sprintf("  %-15s%s", name+":", printable.Line(value, limit)))
+		}
 	}
+	add("Report", c.Report, 2*shortName)
+	add("Crash ID", c.ID, shortName)
 	if c.ID != "" {
-		lines = append(lines, "  Crash ID:      "+printable.Line(c.ID, shortName))
+		add("Fingerprint", c.Fingerprint, shortName)
+		add("Signature", c.ownSignature(), shortName)
 	}
-	// A bug that is already known needs no second issue.
-	if link := c.IssueLink(); link != "" && c.isBug() && (c.Known == nil || c.Known.Regression) {
-		lines = append(lines, "  File a bug at: "+link)
+	switch alreadyFiled := c.Known != nil && !c.Known.Regression; {
+	case !c.isBug() || alreadyFiled:
+	case c.isRepeat():
+		add("File a bug at", c.issuePage(), maxLink)
+	default:
+		add("File a bug at", c.IssueLink(), maxLink)
 	}
 	return strings.Join(lines, "\n")
 }
@@ -165,13 +253,14 @@ func (c *Crash) topFrames() []Frame {
 }
 
 func (c *Crash) shortFrame(f Frame) string {
-	s := printable.Line(symbol.Short(f.Function), shortName)
-	if f.File == "" {
-		return s
-	}
-	file := printable.Line(symbol.File(f.Function, f.File, c.Build.Module), shortName)
-	return s + " (" + file + ":" + strconv.Itoa(f.Line) + ")"
+	return printable.Line(symbol.Frame(f.Function, f.File, f.Line, c.Build.Module), 2*shortName)
 }
+
+func (c *Crash) platform() string {
+	return strings.Trim(c.Build.GoVersion+" "+c.Build.OS+"/"+c.Build.Arch, " /")
+}
+
+func (c *Crash) isRepeat() bool { return c.Count > 1 }
 
 func (c *Crash) message() string { return strings.TrimPrefix(c.Message, "runtime error: ") }
 

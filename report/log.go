@@ -4,12 +4,18 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"strings"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/printable"
+	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 )
+
+// maxList bounds the stack and the shape in a log line.
+const maxList = 3000
 
 // Hclog returns a reporter that writes one error line for the first, tenth,
 // hundredth… occurrence of each bug. It is the line that every guard writes.
@@ -45,6 +51,13 @@ func logWith(log func(ctx context.Context, message string, pairs ...any)) Report
 		add("error", c.Message)
 		add("culprit", c.Culprit)
 		add("fingerprint", c.Fingerprint)
+		if c.Signature != c.Fingerprint {
+			add("signature", c.Signature)
+		}
+		if c.CI && c.Count == 1 { // the log may be all that is left of the job
+			add("stack", stack(c))
+			add("shape", printable.Line(strings.Join(c.Shape, "; "), maxList))
+		}
 		add("program", c.Build.Name)
 		add("version", c.Build.Version)
 		add("report", c.Report)
@@ -59,4 +72,12 @@ func logWith(log func(ctx context.Context, message string, pairs ...any)) Report
 		log(ctx, message, append(pairs, "count", c.Count)...)
 		return nil
 	})
+}
+
+func stack(c *diag.Crash) string {
+	calls := make([]string, len(c.Frames))
+	for i, f := range c.Frames {
+		calls[i] = symbol.Frame(f.Function, f.File, f.Line, c.Build.Module)
+	}
+	return printable.Line(strings.Join(calls, "; "), maxList)
 }

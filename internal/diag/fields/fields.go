@@ -3,7 +3,6 @@
 package fields
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/plugsafe/plugsafe/diag"
@@ -23,17 +22,30 @@ func Complete(c *diag.Crash) {
 	if c.Frames == nil {
 		c.Frames = []diag.Frame{} // a list in JSON, never null
 	}
+	id := identify(c)
+	c.Culprit, c.Fingerprint, c.Signature = id.Culprit, id.Fingerprint, id.Signature
+}
+
+func identify(c *diag.Crash) triage.Identity {
 	functions := make([]string, len(c.Frames))
 	for i, f := range c.Frames {
 		functions[i] = f.Function
 	}
-	id := triage.Identify(c.Cause, c.Kind, functions)
-	c.Culprit, c.Fingerprint, c.Signature = id.Culprit, id.Fingerprint, id.Signature
+	return triage.Identify(c.Cause, c.Kind, functions)
 }
 
-// Signature returns what to group a crash by. One that an older release printed
-// or stored has only a fingerprint.
-func Signature(c *diag.Crash) string { return cmp.Or(c.Signature, c.Fingerprint) }
+// Signature returns what to group a crash by. One that an older release stored
+// or printed has none of its own, so it comes from the frames if they are all
+// there, and is the fingerprint if not.
+func Signature(c *diag.Crash) string {
+	if c.Signature != "" {
+		return c.Signature
+	}
+	if id := identify(c); id.Fingerprint == c.Fingerprint {
+		return id.Signature
+	}
+	return c.Fingerprint
+}
 
 // Milestone reports whether a count is 1, 10, 100…: the repeats worth telling.
 func Milestone(count int) bool {

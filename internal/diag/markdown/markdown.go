@@ -55,10 +55,13 @@ func Escape(text string) string {
 
 func oneLine(text string) string { return strings.Join(strings.Fields(printable.Clean(text)), " ") }
 
+// fenceFor lengthens a fence until no run of backticks in text can close it.
 func fenceFor(text, fence string) string {
 	run := 0
 	for i := range len(text) {
-		if run++; text[i] != '`' {
+		if text[i] == '`' {
+			run++
+		} else {
 			run = 0
 		}
 		if run >= len(fence) {

@@ -3,6 +3,7 @@ package symbol
 
 import (
 	"path"
+	"strconv"
 	"strings"
 )
 
@@ -61,6 +62,14 @@ func File(function, file, module string) string {
 	default:
 		return pkg + "/" + base
 	}
+}
+
+// Frame returns a call in its short form: "provider.read (provider/queue.go:15)".
+func Frame(function, file string, line int, module string) string {
+	if file == "" {
+		return Short(function)
+	}
+	return Short(function) + " (" + File(function, file, module) + ":" + strconv.Itoa(line) + ")"
 }
 
 // InApp reports whether a function is the program's own. Without a module, any
