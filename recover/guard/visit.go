@@ -29,20 +29,41 @@ func Visit[V any](g *Guard, visit func(context.Context, V) error) func(context.C
 //
 //go:noinline
 func VisitDiags[V, D any](g *Guard, visit func(context.Context, V) D, fail func(V, *diag.Crash) D) func(context.Context, V) D {
-	return func(ctx context.Context, v V) (result D) {
-		call := core.Call{
-			Site:   core.Caller(1),
-			Scopes: func() []slog.Attr { return []slog.Attr{slog.Any(fields.ScopeVertex, vertexName{v})} },
-		}
-		crash, _ := (*core.Guard)(g).Run(ctx, call, func(ctx context.Context) error {
-			result = visit(ctx, v)
-			return nil
-		})
-		if crash != nil {
-			return fail(v, crash)
-		}
-		return result
+	return func(ctx context.Context, v V) D { return visitOne(ctx, g, v, visit, fail) }
+}
+
+// VisitFunc is [Visit] for a callback as Terraform writes them: it takes no
+// context, and returns diagnostics whose Append takes an error.
+//
+//	return graph.Walk(guard.VisitFunc(g, walkFn))
+//
+// With no context to carry secrets, hide them with [Options.Scrub].
+//
+//go:noinline
+func VisitFunc[V any, D interface{ Append(...any) D }](g *Guard, visit func(V) D) func(V) D {
+	withContext := func(_ context.Context, v V) D { return visit(v) }
+	fail := func(_ V, crash *diag.Crash) (none D) {
+		// Terraform's Append unwraps an error in search of diagnostics. The copy wraps
+		// nothing, so a panic's unscrubbed value cannot take the crash's place.
+		return none.Append(fields.Copy(crash))
 	}
+	return func(v V) D { return visitOne(context.Background(), g, v, withContext, fail) }
+}
+
+// visitOne is called by the callback that the walker was given.
+func visitOne[V, D any](ctx context.Context, g *Guard, v V, visit func(context.Context, V) D, fail func(V, *diag.Crash) D) (result D) {
+	call := core.Call{
+		Site:   core.Caller(2), // the walker
+		Scopes: func() []slog.Attr { return []slog.Attr{slog.Any(fields.ScopeVertex, vertexName{v})} },
+	}
+	crash, _ := (*core.Guard)(g).Run(ctx, call, func(ctx context.Context) error {
+		result = visit(ctx, v)
+		return nil
+	})
+	if crash != nil {
+		return fail(v, crash)
+	}
+	return result
 }
 
 // vertexName puts off calling the vertex's methods until a crash, where a
