@@ -5,10 +5,8 @@
 //
 //	pluginguard.Serve(g, &plugin.ServeConfig{ /* as before */ })
 //
-// go-plugin's net/rpc mode has no place for an interceptor. There, start each
-// method with the deferred form:
-//
-//	defer g.Recover(context.Background(), &err)
+// It guards gRPC and net/rpc alike, and serves a Vault database plugin. Where a
+// host's SDK keeps the config to itself, use [ServeVault] or [ServeNomad].
 //
 // In a host, [NewClient] takes the place of go-plugin's: a call to a plugin
 // that has died says why, whether or not that plugin uses plugsafe.
@@ -23,17 +21,30 @@ import (
 	"github.com/plugsafe/plugsafe/recover/grpcguard"
 	"github.com/plugsafe/plugsafe/recover/guard"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
+	"github.com/plugsafe/plugsafe/recover/pluginguard/internal/netrpc"
 )
 
-// Serve is go-plugin's Serve with every gRPC handler guarded and invalid UTF-8
-// repaired. The config's own GRPCServer still makes the server. When the host
-// ends the plugin, Serve flushes the guard for under a second, and returns.
+// Serve is go-plugin's Serve with every gRPC handler or net/rpc method guarded.
+// When the host ends the plugin, Serve flushes the guard for under a second, and
+// returns.
+//
+// Over gRPC it also repairs invalid UTF-8, and the config's own GRPCServer still
+// makes the server. Over net/rpc a crash is the call's error, from which a host's
+// [Client.Explain] gets the whole crash; opts do not apply.
+//
+// Under Vault or Nomad, which it knows by their handshakes, a crash shows a
+// panic's message only if the runtime or a known library wrote it.
 func Serve(g *guard.Guard, config *plugin.ServeConfig, opts ...grpcguard.Option) {
 	(*core.Guard)(g).Serve(func(g *core.Guard) {
-		guarded := *config
-		if config.GRPCServer != nil { // nil means net/rpc
-			guarded.GRPCServer = GRPCServer((*guard.Guard)(g), config.GRPCServer, opts...)
+		if host, ok := secretKeepers[config.MagicCookieKey]; ok {
+			withholdText(g, host)
 		}
+		if netrpc.Chosen(config) {
+			serveNetRPC(g, config)
+			return
+		}
+		guarded := *config
+		guarded.GRPCServer = GRPCServer((*guard.Guard)(g), config.GRPCServer, opts...)
 		plugin.Serve(&guarded)
 	})
 }

@@ -1,0 +1,5 @@
+//go:build !(dragonfly || freebsd || linux || openbsd || solaris)
+
+package pluginguard
+
+func lockMemory() error { return nil }
