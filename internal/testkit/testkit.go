@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -108,8 +109,11 @@ func (r Result) Prose() string { return strings.Join(strings.Fields(r.Output()),
 func Env(extra ...string) []string {
 	env := []string{"CHECKPOINT_DISABLE=1", "TFLINT_DISABLE_VERSION_CHECK=1", "PLUGSAFE_DIR=off"}
 	for _, v := range os.Environ() {
-		name, _, _ := strings.Cut(v, "_")
-		if name != "TF" && name != "TFLINT" && name != "PLUGSAFE" && !strings.HasPrefix(v, "DO_NOT_TRACK=") {
+		name, _, _ := strings.Cut(v, "=")
+		family, _, _ := strings.Cut(name, "_")
+		isSetting := slices.Contains([]string{"TF", "TFLINT", "PLUGSAFE"}, family) ||
+			slices.Contains([]string{"DO_NOT_TRACK", "CI", "GITHUB_STEP_SUMMARY"}, name)
+		if !isSetting {
 			env = append(env, v)
 		}
 	}

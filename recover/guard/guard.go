@@ -10,7 +10,7 @@
 //	wait := g.Go(ctx, work)    // a goroutine
 //	defer g.Recover(ctx, &err) // the rest of a function
 //
-// [Visit] and [VisitDiags] guard the callback of a graph walker.
+// [Visit], [VisitDiags] and [VisitFunc] guard the callback of a graph walker.
 //
 // The error is a [*diag.Crash]. Before it is returned it is scrubbed, logged,
 // kept on disk and given to the reporters, once, however many guards are nested.
@@ -65,8 +65,8 @@ type Options struct {
 
 // A Guard recovers from panics and reports them. It is safe for concurrent use.
 //
-// A nil *Guard works too: it uses the guard in the context, and with none there
-// it recovers with the zero [Options].
+// A nil *Guard works too: it uses the guard in the context, or else the one that
+// the plugin is served through, or else one shared guard with the zero [Options].
 type Guard core.Guard
 
 // New returns a guard. It starts no goroutine and touches no file.
@@ -125,7 +125,7 @@ func (g *Guard) Flush(ctx context.Context) error { return (*core.Guard)(g).Flush
 func With(ctx context.Context, scopes ...slog.Attr) context.Context { return core.With(ctx, scopes) }
 
 // WithSecrets returns a context whose crashes never show the given values,
-// whether plain, quoted, JSON- or URL-escaped, in hex or in base64.
+// whole or in part, however they are quoted, escaped or encoded.
 //
 // Inside an adapter's call, [Guard.Go] or [Visit], they are hidden for the rest
 // of that call. [Guard.Do] and [Guard.Recover] on their own know only the

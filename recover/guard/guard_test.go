@@ -30,6 +30,7 @@ var ctx = context.Background()
 func TestMain(m *testing.M) {
 	os.Setenv("PLUGSAFE_DIR", "off")
 	os.Unsetenv("PLUGSAFE_PANIC")
+	os.Unsetenv("CI")
 	m.Run()
 }
 
@@ -119,7 +120,8 @@ func TestDoDescribesAPanic(t *testing.T) {
 
 	var back diag.Crash
 	data, _ := json.Marshal(c)
-	if c.Err = nil; json.Unmarshal(data, &back) != nil || !reflect.DeepEqual(&back, c) {
+	c.Err = nil
+	if json.Unmarshal(data, &back) != nil || !reflect.DeepEqual(&back, c) {
 		t.Errorf("JSON lost something:\n%+v\n%+v", back, *c)
 	}
 }
@@ -146,7 +148,8 @@ func TestRecover(t *testing.T) {
 	g := newRecorder(guard.Options{})
 	work := func(g *guard.Guard, fail bool) (err error) {
 		defer g.Recover(ctx, &err)
-		if err = io.EOF; fail {
+		err = io.EOF
+		if fail {
 			panic(io.ErrClosedPipe)
 		}
 		return err
@@ -155,7 +158,8 @@ func TestRecover(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	for _, g := range []*guard.Guard{g.Guard, nil, {}} {
-		if err := work(g, true); crashOf(t, err) == nil || !errors.Is(err, io.EOF) || !errors.Is(err, io.ErrClosedPipe) {
+		err := work(g, true)
+		if crashOf(t, err).Message != io.ErrClosedPipe.Error() || !errors.Is(err, io.EOF) || !errors.Is(err, io.ErrClosedPipe) {
 			t.Errorf("got %v, want the crash and the earlier error", err)
 		}
 	}
@@ -202,15 +206,55 @@ func TestGo(t *testing.T) {
 
 func TestNestedGuardsReportOnce(t *testing.T) {
 	for name, inner := range map[string]func(context.Context) error{"panic": dereference, "goexit": exit} {
-		g := newRecorder(guard.Options{})
-		err := g.Go(ctx, func(ctx context.Context) error {
-			return g.Do(ctx, func(ctx context.Context) error {
-				panic(fmt.Errorf("must not fail: %w", guard.From(ctx).Do(ctx, inner)))
-			})
+		first, second := newRecorder(guard.Options{}), newRecorder(guard.Options{})
+		err := second.Go(ctx, func(ctx context.Context) error {
+			return second.Do(ctx, func(ctx context.Context) error { panic(first.Do(ctx, inner)) })
 		})()
-		if crashes, _ := g.seen(t); len(crashes) != 1 || crashes[0].Fingerprint != crashOf(t, err).Fingerprint {
-			t.Errorf("%s: reported %v for %v", name, crashes, err)
+		crashes, _ := first.seen(t)
+		again, _ := second.seen(t)
+		if len(crashes) != 1 || len(again) != 0 || crashes[0].Fingerprint != crashOf(t, err).Fingerprint {
+			t.Errorf("%s: reported %v, then %v, for %v", name, crashes, again, err)
 		}
+	}
+}
+
+func TestAPanicWithAnotherCrashIsAFailureOfItsOwn(t *testing.T) {
+	earlier := crashOf(t, newRecorder(guard.Options{}).Do(ctx, dereference))
+	for _, value := range []error{earlier, fmt.Errorf("must not fail: %w", earlier)} {
+		g := newRecorder(guard.Options{})
+		c := crashOf(t, g.Do(ctx, panicWith(value)))
+		crashes, _ := g.seen(t)
+		if len(crashes) != 1 || c.Culprit == earlier.Culprit || !errors.Is(c, earlier) {
+			t.Errorf("reported %v for %v", crashes, c)
+		}
+		testkit.Contains(t, c.Message, "guard_test.dereference")
+	}
+}
+
+func TestNilGuardsAreOneGuard(t *testing.T) {
+	t.Setenv("PLUGSAFE_DIR", t.TempDir())
+	var g *guard.Guard
+	for want := 1; want <= 3; want++ {
+		if c := crashOf(t, g.Do(ctx, dereference)); c.Count != want {
+			t.Errorf("crash %d has the count %d", want, c.Count)
+		}
+	}
+	if err := g.Flush(ctx); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestCreatedByIsRightAfterManyRepeats(t *testing.T) {
+	g, crashes := newRecorder(guard.Options{}), make(chan error)
+	work := func() { crashes <- g.Do(ctx, dereference) }
+	for range 40 {
+		go work()
+		<-crashes
+	}
+	_, _, line, _ := runtime.Caller(0)
+	go work()
+	if got := crashOf(t, <-crashes).CreatedBy; got == nil || got.Line != line+1 {
+		t.Errorf("created by %+v, want line %d", got, line+1)
 	}
 }
 

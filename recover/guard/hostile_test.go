@@ -3,8 +3,6 @@ package guard_test
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"io"
 	"io/fs"
 	"strings"
 	"testing"
@@ -69,7 +67,7 @@ func TestBadInputGivesAWholeSmallError(t *testing.T) {
 					t.Errorf("%d bytes, valid: %v", len(text), utf8.ValidString(text))
 				}
 			}
-			if _, err := json.Marshal(c); err != nil || !strings.HasPrefix(c.Culprit, here) || errors.Is(c, io.EOF) {
+			if _, err := json.Marshal(c); err != nil || !strings.HasPrefix(c.Culprit, here) {
 				t.Errorf("culprit %q, JSON error %v", c.Culprit, err)
 			}
 			if err := g.Do(ctx, func(context.Context) error { return nil }); err != nil {

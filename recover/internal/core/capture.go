@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"log/slog"
 	"reflect"
 	"slices"
 	"time"
@@ -24,14 +23,12 @@ const (
 )
 
 // capture describes, scrubs and reports the failure of the current goroutine.
-func (g *Guard) capture(ctx context.Context, own *frame, s *stack, value any) *diag.Crash {
+func (g *Guard) capture(ctx context.Context, own *frame, failed *failure) *diag.Crash {
+	s, value := failed.stack, failed.value
 	d := describe(value)
-	if d.earlier != nil {
-		return d.earlier
-	}
 	c := &diag.Crash{
 		Cause: diag.CausePanic, Message: d.text, Err: d.err, Recovered: true, Time: time.Now().UTC(),
-		Frames: slices.Clone(s.frames), FramesOmitted: s.framesOmitted(), Build: g.Build(),
+		Frames: slices.Clone(s.frames), FramesOmitted: failed.framesOmitted, Build: g.Build(),
 	}
 	switch {
 	case value != nil:
@@ -67,7 +64,7 @@ func (g *Guard) capture(ctx context.Context, own *frame, s *stack, value any) *d
 	for _, describe := range found.describers {
 		contain(func() { describe(c) })
 	}
-	g.Scrub(c, found.secrets, !found.unsure && (found.informed || !found.wary))
+	g.Scrub(c, found.secrets, found.knowsAllSecrets())
 	g.Publish(ctx, c)
 	for _, crashed := range found.listeners {
 		crashed(c)
@@ -99,120 +96,4 @@ func blameFirstPanic(c *diag.Crash, s *stack) {
 	}
 	c.Evidence = []string{fmt.Sprintf("The message is that of a later panic, in the deferred call %s (%s:%d).",
 		symbol.Short(s.again.Function), symbol.File(s.again.Function, s.again.File, c.Build.Module), s.again.Line)}
-}
-
-// findings are what a context knows.
-type findings struct {
-	attrs         []slog.Attr // outermost first
-	secrets       []string
-	unsure        bool // secrets is incomplete
-	wary          bool
-	informed      bool // an adapter was asked for secrets
-	name, version string
-	describers    []func(*diag.Crash)
-	listeners     []func(*diag.Crash)
-}
-
-func gather(n *node) (found findings) {
-	var groups [][]slog.Attr
-	for ; n != nil; n = n.parent {
-		groups = append(groups, n.attrs)
-		found.secrets = append(found.secrets, n.secrets...)
-		found.wary = found.wary || n.wary
-		if f := n.call; f != nil && n == &f.node {
-			groups = append(groups, found.addCall(f))
-		}
-	}
-	slices.Reverse(groups)
-	found.attrs = slices.Concat(groups...)
-	return found
-}
-
-// addCall takes a call's secrets and identity, and returns its scopes.
-func (found *findings) addCall(f *frame) (attrs []slog.Attr) {
-	f.mu.Lock()
-	for s := range f.late {
-		found.secrets = append(found.secrets, s)
-	}
-	found.unsure = found.unsure || f.overflow
-	f.mu.Unlock()
-
-	// A fault in an adapter must not escape from the deferred call that we are in.
-	sure := false
-	defer func() {
-		_ = recover()
-		found.unsure = found.unsure || !sure
-	}()
-	if f.Describe != nil {
-		found.describers = append(found.describers, f.Describe)
-	}
-	if f.Crashed != nil {
-		found.listeners = append(found.listeners, f.Crashed)
-	}
-	if f.RPC != "" {
-		attrs = append(attrs, slog.String(fields.ScopeRPC, f.RPC))
-	}
-	if f.Subject != "" {
-		attrs = append(attrs, slog.String(f.Key, f.Subject))
-	}
-	if f.Scopes != nil {
-		attrs = append(attrs, f.Scopes()...)
-	}
-	if f.Identity != nil {
-		found.name, found.version = f.Identity()
-	}
-	if f.Secrets == nil {
-		sure = true
-		return attrs
-	}
-	found.informed = true
-	secrets, ok := f.Secrets()
-	found.secrets, sure = append(found.secrets, secrets...), ok
-	return attrs
-}
-
-func (found *findings) scopes() []diag.Scope {
-	ours := !slices.ContainsFunc(found.attrs, func(a slog.Attr) bool {
-		k := a.Value.Kind()
-		return k == slog.KindAny || k == slog.KindLogValuer || k == slog.KindGroup
-	})
-	scopes := make([]diag.Scope, 0, len(found.attrs))
-	deadline := time.Now().Add(patience)
-	for _, a := range found.attrs {
-		if ours {
-			scopes = appendScope(scopes, "", a, 0)
-		} else if more, ok := tryScope(a, deadline); ok {
-			scopes = append(scopes, more...)
-		} else {
-			scopes = append(scopes, diag.Scope{Key: a.Key, Value: "(its method panicked or did not return)"})
-		}
-	}
-	scopes = slices.Compact(scopes) // nested calls repeat their scopes
-	if extra := len(scopes) - maxScopes; extra > 0 {
-		scopes = slices.Delete(scopes, maxScopes/2, maxScopes/2+extra) // both ends matter most
-	}
-	return scopes
-}
-
-func tryScope(a slog.Attr, deadline time.Time) ([]diag.Scope, bool) {
-	return Try(max(time.Until(deadline), patience/25), func() []diag.Scope { return appendScope(nil, "", a, 0) })
-}
-
-func appendScope(scopes []diag.Scope, prefix string, a slog.Attr, depth int) []diag.Scope {
-	switch v := a.Value.Resolve(); v.Kind() {
-	case slog.KindGroup:
-		if a.Key != "" {
-			prefix += a.Key + "."
-		}
-		for _, member := range v.Group() {
-			if depth < 4 {
-				scopes = appendScope(scopes, prefix, member, depth+1)
-			}
-		}
-		return scopes
-	case slog.KindAny:
-		return append(scopes, diag.Scope{Key: prefix + a.Key, Value: Sprint(v.Any())})
-	default:
-		return append(scopes, diag.Scope{Key: prefix + a.Key, Value: v.String()})
-	}
 }

@@ -68,6 +68,11 @@ type Call struct {
 	Crashed func(*diag.Crash)
 	// Site is the program counter of whoever started the call's goroutine.
 	Site uintptr
+	// Ended, if set, is closed once the task has its result.
+	Ended chan<- struct{}
+	// StandsFor holds the contexts of the calls that an ambient call may belong
+	// to. The secrets that were registered during those calls are hidden too.
+	StandsFor []context.Context
 }
 
 // A frame is one guarded call in progress. A panic loses the contexts made
@@ -122,9 +127,11 @@ func WithSecrets(ctx context.Context, secrets []string) context.Context {
 			f.late = map[string]struct{}{}
 		}
 		for _, s := range secrets {
-			if f.overflow = f.overflow || len(f.late) == maxLateSecrets; !f.overflow {
-				f.late[s] = struct{}{}
+			if len(f.late) == maxLateSecrets {
+				f.overflow = true
+				break
 			}
+			f.late[s] = struct{}{}
 		}
 		f.mu.Unlock()
 	}

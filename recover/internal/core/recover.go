@@ -4,33 +4,53 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"strconv"
-	"sync"
 
 	"github.com/plugsafe/plugsafe/diag"
 )
 
+// A failure is what can be learned only while the stack that failed is there.
+type failure struct {
+	value         any
+	stack         *stack
+	framesOmitted int
+	// crash is set once the failure has been reported.
+	crash *diag.Crash
+}
+
 // Do calls fn on this goroutine, and returns a panic as a crash.
-func (g *Guard) Do(ctx context.Context, fn func(context.Context) error) (err error) {
+func (g *Guard) Do(ctx context.Context, fn func(context.Context) error) error {
+	failed, err := g.try(ctx, fn)
+	if failed != nil {
+		// By now the stack is short, so it is cheap to find who started the goroutine.
+		return g.or(ctx).report(ctx, nil, failed)
+	}
+	return err
+}
+
+func (g *Guard) try(ctx context.Context, fn func(context.Context) error) (failed *failure, err error) {
 	returned := false
 	defer func() {
 		if !returned {
-			err = g.caught(ctx, nil, recover())
+			failed = g.or(ctx).caught(ctx, nil, recover())
 		}
 	}()
 	err = fn(ctx)
 	returned = true
-	return err
+	return nil, err
 }
 
 // Caught takes the result of recover in a deferred helper, and returns the
-// crash, or nil if there was no panic. Like every method that recovers, it uses
-// the context's guard when g is nil.
+// crash, or nil if there was no panic. Like every method that recovers, it works
+// on a nil guard.
 func (g *Guard) Caught(ctx context.Context, value any) *diag.Crash {
-	if value == nil && (g == nil || !g.nilPanics || !panicking()) {
+	hiddenPanic := value == nil && g != nil && g.nilPanics && panicking()
+	if value == nil && !hiddenPanic {
 		return nil
 	}
-	return g.caught(ctx, nil, value)
+	g = g.or(ctx)
+	return g.report(ctx, nil, g.caught(ctx, nil, value))
 }
 
 // SetError stores a crash in a function's error result, beside any error that
@@ -43,123 +63,56 @@ func SetError(errp *error, crash *diag.Crash) {
 	*errp = crash
 }
 
-// A Task is a guarded call on a goroutine of its own.
-type Task struct {
-	frame
-	done  sync.WaitGroup
-	crash *diag.Crash
-	err   error
-}
-
-// Start calls fn on a new goroutine, the only way to outlive runtime.Goexit.
-// The context that fn gets carries the guard.
-func (g *Guard) Start(ctx context.Context, call Call, fn func(context.Context) error) *Task {
-	g = g.or(ctx)
-	t := &Task{frame: frame{node: childOf(ctx), Call: call, guard: g}}
-	t.call = &t.frame
-	t.done.Add(1)
-	go t.run(fn)
-	return t
-}
-
-func (t *Task) run(fn func(context.Context) error) {
-	returned := false
-	w, slot := t.guard.watching(), -1
-	if w != nil && t.RPC != "" {
-		slot = w.Enter(t.RPC, t.Key, t.Subject)
-	}
-	defer func() {
-		if !returned {
-			t.crash = t.guard.caught(&t.node, &t.frame, recover())
-			t.err = t.crash
-		}
-		if slot >= 0 {
-			w.Leave(slot)
-		}
-		t.done.Done()
-	}()
-	t.err = fn(&t.node)
-	returned = true
-}
-
-// Wait returns fn's error. If fn crashed, both results are the crash.
-func (t *Task) Wait() (*diag.Crash, error) {
-	t.done.Wait()
-	return t.crash, t.err
-}
-
-// Run is Start and Wait.
-func (g *Guard) Run(ctx context.Context, call Call, fn func(context.Context) error) (*diag.Crash, error) {
-	return g.Start(ctx, call, fn).Wait()
-}
-
-// or finds a guard for a caller that has none.
-func (g *Guard) or(ctx context.Context) *Guard {
-	if g != nil {
-		return g
-	}
-	return From(ctx).OrDefault()
-}
-
-// OrDefault returns g, or a guard with the zero options if g is nil.
-func (g *Guard) OrDefault() *Guard {
-	if g == nil {
-		return New(Config{})
-	}
-	return g
-}
-
 // caught runs in a deferred call, on top of the stack that failed. own is the
 // call that the goroutine was started for, if it is that call that recovers.
-func (g *Guard) caught(ctx context.Context, own *frame, value any) *diag.Crash {
-	g = g.or(ctx)
+func (g *Guard) caught(ctx context.Context, own *frame, value any) *failure {
 	s := g.stacks.current()
 	if s.repanicked {
 		repanic(value) // a guard further in has reported it
 	}
-	var crash *diag.Crash
+	f := &failure{value: value, stack: s, framesOmitted: s.framesOmitted()}
 	if s.goexit && value == nil {
-		crash = g.exits.once(func() *diag.Crash { return g.capture(ctx, own, s, nil) })
-	} else {
-		crash = g.capture(ctx, own, s, value)
+		// The goroutine is ending, so there is no later time to report it.
+		f.crash = goexits.once(func() *diag.Crash { return g.report(ctx, own, f) })
+		return f
 	}
-	if on, _ := strconv.ParseBool(os.Getenv("PLUGSAFE_PANIC")); on && crash.Cause == diag.CausePanic {
+	if crash, ok := value.(*diag.Crash); ok && isRethrown(crash, s) {
+		f.crash = crash
+	}
+	if letPanicsGoOn() {
+		_ = g.report(ctx, own, f)
 		g.FlushAtExit()
 		repanic(value)
 	}
-	return crash
+	return f
+}
+
+// report returns the crash of a failure, and reports it unless that has been done.
+func (g *Guard) report(ctx context.Context, own *frame, f *failure) *diag.Crash {
+	if f.crash == nil {
+		f.crash = g.capture(ctx, own, f)
+	}
+	return f.crash
+}
+
+// isRethrown reports whether the function that panics with a crash is only
+// passing on what an inner guard recovered below it. A panic with any other
+// crash, or with an error that wraps one, is a failure of its own.
+func isRethrown(crash *diag.Crash, s *stack) bool {
+	return crash != nil && crash.Recovered && len(s.frames) > 0 &&
+		slices.ContainsFunc(crash.Frames, func(f diag.Frame) bool { return f.Function == s.frames[0].Function })
+}
+
+func letPanicsGoOn() bool {
+	setting := os.Getenv("PLUGSAFE_PANIC")
+	if setting == "" { // the usual case, for which ParseBool would make an error
+		return false
+	}
+	on, _ := strconv.ParseBool(setting)
+	return on
 }
 
 // repanic is a frame by which outer guards know a panic that was let go on.
 //
 //go:noinline
 func repanic(value any) { panic(value) }
-
-// An exitLog remembers the latest goroutines that called Goexit. No guard can
-// stop one, so each nested guard sees it, and only the first is to report it.
-type exitLog struct {
-	mu     sync.Mutex
-	next   int
-	recent [64]struct {
-		goroutine string
-		crash     *diag.Crash
-	}
-}
-
-func (e *exitLog) once(capture func() *diag.Crash) *diag.Crash {
-	id := GoroutineID()
-	e.mu.Lock()
-	for _, r := range e.recent {
-		if r.goroutine == id {
-			e.mu.Unlock()
-			return r.crash
-		}
-	}
-	e.mu.Unlock()
-	crash := capture()
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.recent[e.next].goroutine, e.recent[e.next].crash = id, crash
-	e.next = (e.next + 1) % len(e.recent)
-	return crash
-}

@@ -3,9 +3,12 @@ package core
 import "strings"
 
 // Serve runs a plugin's serving loop, then flushes for under a second. serve
-// gets g, or a guard with the zero options if g is nil.
+// gets g, or a guard with the zero options if g is nil. Meanwhile a nil guard
+// with none in its context means this one.
 func (g *Guard) Serve(serve func(*Guard)) {
 	g = g.OrDefault()
+	SetServed(func() *Guard { return g })
+	defer findServed.Store(nil)
 	serve(g)
 	if w := g.watching(); w != nil {
 		w.Served()

@@ -1,12 +1,12 @@
 package core
 
 import (
-	"bytes"
+	"cmp"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
@@ -39,10 +39,10 @@ type stack struct {
 	again *diag.Frame
 	kind  string
 
-	mu        sync.Mutex
-	createdBy *diag.Frame
-	agreed    int // lookups that gave createdBy, or -1 once one differed
-	last      verdict
+	creatorLookups atomic.Int64
+
+	mu   sync.Mutex
+	last verdict
 }
 
 // A verdict is what triage made of a stack's latest crash.
@@ -93,49 +93,66 @@ func (c *stackCache) current() *stack {
 	return s
 }
 
+// resolve turns program counters into the frames of a crash.
 func resolve(pcs []uintptr) *stack {
 	s := &stack{pcs: pcs, truncated: len(pcs) == maxPCs}
 	all := make([]diag.Frame, 0, len(pcs))
-	// Each of these is the index after a panic's or Goexit's own frame.
-	var latest, first int
 	for frames, more := runtime.CallersFrames(pcs), true; more; {
 		var f runtime.Frame
 		f, more = frames.Next()
 		all = append(all, diag.Frame{Function: f.Function, File: f.File, Line: f.Line})
-		switch {
-		case f.Function == ownPackage+".repanic":
-			s.repanicked = true
-		case f.Function == "runtime.Goexit" && latest == 0:
-			s.goexit, latest, first = true, len(all), len(all)
-		case f.Function == "runtime.gopanic" && !s.goexit:
-			if first = len(all); latest == 0 {
-				latest = first
-			}
-		}
 	}
-	if first != latest {
-		if i := slices.IndexFunc(all[latest:first], func(f diag.Frame) bool { return !symbol.Runtime(f.Function) }); i >= 0 {
-			s.again = &all[latest+i]
-		}
-	}
-	all = all[first:]
+	all = s.fromFirstPanic(all)
+
+	// The runtime's frames that raised the panic tell its kind, and are not shown.
 	for len(all) > 1 && symbol.Runtime(all[0].Function) {
 		if s.kind == "" {
 			s.kind = triage.KindRaisedBy(all[0].Function)
 		}
 		all = all[1:]
 	}
+	s.frames = all[:0]
+	var file, shown string // neighbouring frames are mostly in one file
 	for i, f := range all {
+		isScaffolding := isOurs(f.Function) || f.Function == "runtime.goexit" || f.Function == "runtime.main"
 		switch {
-		case i > 0 && (isOurs(f.Function) || f.Function == "runtime.goexit" || f.Function == "runtime.main"):
+		case i > 0 && isScaffolding:
 		case len(s.frames) == maxFrames:
 			s.omitted++
 		default:
-			f.File = scrub.Home(f.File)
+			if f.File != file {
+				file, shown = f.File, scrub.Home(f.File)
+			}
+			f.File = shown
 			s.frames = append(s.frames, f)
 		}
 	}
 	return s
+}
+
+// fromFirstPanic returns the frames from where the goroutine first failed, and
+// notes how it did. A panic in a deferred call lies on top of the first one.
+func (s *stack) fromFirstPanic(all []diag.Frame) []diag.Frame {
+	// Each of these is the index after a panic's or Goexit's own frame.
+	var latest, first int
+	for i, f := range all {
+		switch {
+		case f.Function == ownPackage+".repanic":
+			s.repanicked = true
+		case f.Function == "runtime.Goexit" && latest == 0:
+			s.goexit, latest, first = true, i+1, i+1
+		case f.Function == "runtime.gopanic" && !s.goexit:
+			first = i + 1
+			latest = cmp.Or(latest, first)
+		}
+	}
+	for _, f := range all[latest:first] {
+		if !symbol.Runtime(f.Function) {
+			s.again = &f
+			break
+		}
+	}
+	return all[first:]
 }
 
 // isOurs reports whether a function is the guard's or an adapter's.
@@ -150,76 +167,16 @@ func (s *stack) has(function string) bool {
 }
 
 // framesOmitted counts what frames leaves out of the current goroutine's stack.
-// It is called one frame deeper than stackCache.current.
+// It is called from the same function as stackCache.current.
 func (s *stack) framesOmitted() int {
 	if !s.truncated {
 		return s.omitted
 	}
 	for size := 8 * maxPCs; ; size *= 8 {
-		if n := runtime.Callers(4, make([]uintptr, size)); n < size {
+		if n := runtime.Callers(3, make([]uintptr, size)); n < size {
 			return s.omitted + max(0, n-maxPCs)
 		}
 	}
-}
-
-// creator returns where the current goroutine was started. Only a printed
-// trace tells, and that costs more than all the rest of a crash. So once the
-// same stack has given the same answer often enough, that answer stands.
-func (s *stack) creator() *diag.Frame {
-	const enough = 16
-	s.mu.Lock()
-	f, settled := s.createdBy, s.agreed >= enough
-	s.mu.Unlock()
-	if !settled {
-		f = printedCreator()
-		s.mu.Lock()
-		if s.agreed == 0 || (s.agreed > 0 && (f == s.createdBy || (f != nil && s.createdBy != nil && *f == *s.createdBy))) {
-			s.createdBy = f
-			s.agreed++
-		} else {
-			s.agreed = -1
-		}
-		s.mu.Unlock()
-	}
-	if f == nil {
-		return nil
-	}
-	clone := *f
-	return &clone
-}
-
-func printedCreator() *diag.Frame {
-	_, rest, ok := bytes.Cut(Traces(false), []byte("\ncreated by "))
-	if !ok {
-		return nil
-	}
-	function, place, _ := strings.Cut(string(rest), "\n\t")
-	function, _, _ = strings.Cut(function, " in goroutine ")
-	place, _, _ = strings.Cut(place, "\n")
-	place, _, _ = strings.Cut(place, " +0x")
-	colon := strings.LastIndexByte(place, ':')
-	if colon < 0 || isOurs(function) {
-		return nil
-	}
-	line, _ := strconv.Atoi(place[colon+1:])
-	return &diag.Frame{Function: function, File: scrub.Home(place[:colon]), Line: line}
-}
-
-// Traces is runtime.Stack, with a buffer that is large enough.
-func Traces(all bool) []byte {
-	for size := 8 << 10; ; size *= 4 {
-		buf := make([]byte, size)
-		if n := runtime.Stack(buf, all); n < size {
-			return buf[:n]
-		}
-	}
-}
-
-// GoroutineID returns the number of the current goroutine in a trace.
-func GoroutineID() string {
-	var buf [40]byte
-	id, _, _ := strings.Cut(strings.TrimPrefix(string(buf[:runtime.Stack(buf[:], false)]), "goroutine "), " ")
-	return id
 }
 
 func frameAt(pc uintptr) diag.Frame {

@@ -1,13 +1,11 @@
 package core
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 	"strings"
 	"time"
 
-	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/triage"
 )
 
@@ -38,8 +36,6 @@ type description struct {
 	text string
 	// err is the value, if it is an error that callers can safely look into.
 	err error
-	// earlier is set when the value is, or wraps, a crash that was reported.
-	earlier *diag.Crash
 }
 
 func describe(value any) description {
@@ -57,23 +53,19 @@ func describe(value any) description {
 		t = t.Elem()
 	}
 	err, _ := value.(error)
-	if err != nil && (t.PkgPath() == "runtime" || (t.PkgPath() == "errors" && t.Name() == "errorString")) {
+	// The Error method of these is known to be harmless, so it needs no goroutine.
+	isPlainError := t.PkgPath() == "runtime" || (t.PkgPath() == "errors" && t.Name() == "errorString")
+	if err != nil && isPlainError {
 		if t.Name() == "PanicNilError" { // its wording varies with the Go version
 			return description{text: triage.NilMessage, err: err}
 		}
 		return description{text: err.Error(), err: err}
 	}
-	d, ok := Try(patience, func() description {
-		d := description{err: err}
-		if !errors.As(err, &d.earlier) || d.earlier == nil {
-			d.text = Sprint(value)
-		}
-		return d
-	})
+	text, ok := Try(patience, func() string { return Sprint(value) })
 	if !ok {
 		return description{text: fmt.Sprintf("(a %T whose Error or String method panicked or did not return)", value), err: err}
 	}
-	return d
+	return description{text: text, err: err}
 }
 
 // Sprint is fmt.Sprint for a value that may hold a cycle. It calls the value's
