@@ -1,6 +1,7 @@
 package tfguard
 
 import (
+	"cmp"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -10,15 +11,11 @@ import (
 
 	"github.com/plugsafe/plugsafe/internal/diag/printable"
 	"github.com/plugsafe/plugsafe/internal/tfproto"
+	"github.com/plugsafe/plugsafe/recover/internal/core"
 )
 
 // maxStatus keeps a gRPC status under 8 KiB even if every byte is escaped.
 const maxStatus = 2600
-
-// For this method Terraform looks for the place of a gRPC error too, and crashes
-// if the action has no config block. It does not look for that of a diagnostic
-// whose attribute path has one empty step.
-const validateAction5 = "/tfplugin5.Provider/ValidateActionConfig"
 
 // answer builds the safe response to a failed call: an error and nothing else.
 // Given no new state, hosts keep the prior one whole. A gRPC error would make
@@ -31,19 +28,33 @@ func (f *failure) answer(fullMethod string, given proto.Message) (proto.Message,
 	var theirs []protoreflect.Message
 	if given != nil {
 		theirs = f.sift(tfproto.Diagnostics(given.ProtoReflect()))
-		if f.saved = f.call.operation() == creating && !tfproto.IsNull(tfproto.Child(given.ProtoReflect(), "new_state")); f.saved {
-			response = given
+	}
+	op := f.call.operation()
+	if op == creating && response != nil {
+		created := cmp.Or(given, response)
+		f.saved = f.call.keepCreated(created.ProtoReflect())
+		if f.saved {
+			response = created
 		}
 	}
+
 	summary, detail := f.words()
-	pathless := fullMethod == validateAction5
-	if response == nil || (f.call.operation().needsStatus && !pathless) || !fill(response.ProtoReflect(), summary, detail, theirs) {
+	// Terraform looks for the place of a failure in an action's config block, and
+	// crashes if there is none. On protocol 6 it leaves a gRPC error alone.
+	asStatus := op.configMayBeMissing && strings.HasPrefix(fullMethod, "/tfplugin6")
+	if response == nil || asStatus || !fill(response.ProtoReflect(), summary, detail, theirs) {
 		return nil, status.Error(codes.Internal, printable.Cut(summary+"\n\n"+detail, maxStatus))
 	}
-	if pathless {
-		ours := tfproto.Diagnostics(response.ProtoReflect())[0]
-		path := ours.Mutable(tfproto.Field(ours, "attribute")).Message()
-		path.Mutable(tfproto.Field(path, "steps")).List().AppendMutable()
+	m := response.ProtoReflect()
+	if op.configMayBeMissing { // on protocol 5 it leaves alone a path with one empty step
+		for _, diagnostic := range tfproto.Diagnostics(m) {
+			path := diagnostic.NewField(tfproto.Field(diagnostic, "attribute")).Message()
+			path.Mutable(tfproto.Field(path, "steps")).List().AppendMutable()
+			diagnostic.Set(tfproto.Field(diagnostic, "attribute"), protoreflect.ValueOfMessage(path))
+		}
+	}
+	if f.call.method == "ConfigureStateStore" { // the host reads this field before the diagnostics
+		m.Mutable(tfproto.Field(m, "capabilities"))
 	}
 	return response, nil
 }
@@ -56,12 +67,22 @@ func (f *failure) sift(diagnostics []protoreflect.Message) (others []protoreflec
 		before, _, wraps := strings.Cut(summary+": "+tfproto.Get[string](d, "detail"), f.crash.Error())
 		switch {
 		case wraps:
-			f.context = strings.Trim(before, ": \n")
+			f.context = f.call.scrubbed(strings.Trim(before, ": \n"))
 		case summary != f.crash.Summary():
 			others = append(others, d)
 		}
 	}
 	return others
+}
+
+// scrubbed returns the provider's own text without the call's secrets, or "" if
+// those are not known for sure.
+func (c *call) scrubbed(text string) string {
+	_, secrets, sure := core.Knowledge(c.server.contextsOf(c)[0])
+	if text == "" || !sure {
+		return ""
+	}
+	return strings.Join(c.server.guard.ScrubLines([]string{text}, secrets, 2*maxName), "")
 }
 
 // fill puts an error wherever a response has room for one, and reports whether

@@ -31,7 +31,8 @@ func Recover(ctx context.Context, diags Diagnostics) {
 //
 //	defer tfguard.RecoverCreate(ctx, &resp.Diagnostics, &resp.State.Raw)
 //
-// Update and Delete need no helper: after a panic the state keeps what it held.
+// Add [Track] if Create sets the state only at its end. Update and Delete need no
+// helper: after a panic the state keeps what it held.
 func RecoverCreate(ctx context.Context, diags Diagnostics, state *tftypes.Value) {
 	value := recover()
 	if value == nil {

@@ -88,6 +88,9 @@ func (s *server) stream(srv any, ss grpc.ServerStream, info *grpc.StreamServerIn
 	wrapped.mu.Lock()
 	defer wrapped.mu.Unlock()
 	wrapped.over = true
+	if info.IsClientStream && o.failure.stuckOn == nil { // a stuck handler may yet read
+		drain(ss, info.FullMethod)
+	}
 	answer, err := o.failure.answer(info.FullMethod, wrapped.last)
 	if err != nil {
 		return err
@@ -95,6 +98,18 @@ func (s *server) stream(srv any, ss grpc.ServerStream, info *grpc.StreamServerIn
 	return ss.SendMsg(answer)
 }
 
+// drain reads the rest of a client's stream. A host that is still sending when the
+// call ends reports that its send failed, and never reads our answer.
+func drain(ss grpc.ServerStream, fullMethod string) {
+	for {
+		request, _ := newMessages(fullMethod)
+		if request == nil || ss.RecvMsg(request) != nil {
+			return
+		}
+	}
+}
+
+// A stream is what the handler of a streaming call gets.
 type stream struct {
 	grpc.ServerStream
 	call   *call

@@ -72,14 +72,25 @@ func callOnce(t *testing.T, s *server, method protoreflect.MethodDescriptor, req
 	if err != nil {
 		t.Fatal(err)
 	}
+	// A host sends a whole state, in more chunks than the connection can buffer.
+	if stream.ClientStreams {
+		chunk := request.ProtoReflect()
+		chunk.Set(tfproto.Field(chunk, "bytes"), protoreflect.ValueOfBytes(make([]byte, 1<<20)))
+		for range 32 {
+			if err := client.SendMsg(request); err != nil {
+				t.Fatalf("%s ended while the host was sending: %v", fullMethod, err)
+			}
+		}
+	}
 	_ = client.SendMsg(request) // the answer may come first
+	_ = client.CloseSend()
 	var responses []protoreflect.Message
 	for {
 		_, response := newMessages(fullMethod)
 		if err := client.RecvMsg(response); errors.Is(err, io.EOF) {
 			return responses
 		} else if err != nil {
-			needsStatus := method.Name() == "PlanAction" || method.FullName() == "tfplugin6.Provider.ValidateActionConfig"
+			needsStatus := method.FullName() == "tfplugin6.Provider.PlanAction" || method.FullName() == "tfplugin6.Provider.ValidateActionConfig"
 			if !needsStatus || status.Code(err) != codes.Internal {
 				t.Fatalf("%s was answered with a gRPC error: %v", fullMethod, err)
 			}
@@ -100,6 +111,9 @@ func methodOf(name protoreflect.FullName) (protoreflect.MethodDescriptor, proto.
 func errorText(m protoreflect.Message) string {
 	fields := 0
 	m.Range(func(protoreflect.FieldDescriptor, protoreflect.Value) bool { fields++; return true })
+	if tfproto.Field(m, "capabilities") != nil { // a state store must send them
+		fields--
+	}
 	if fields != 1 {
 		return ""
 	}
@@ -109,7 +123,7 @@ func errorText(m protoreflect.Message) string {
 	return tfproto.Get[string](tfproto.Child(m, "error"), "text") + tfproto.Get[string](m, "Error")
 }
 
-// The examples module runs this too, on the newest terraform-plugin-go.
+// The test module runs this too, on the newest terraform-plugin-go.
 func TestEveryMethodHasASafeAnswer(t *testing.T) {
 	for _, service := range []protoreflect.FullName{"tfplugin5.Provider", "tfplugin6.Provider"} {
 		d, err := protoregistry.GlobalFiles.FindDescriptorByName(service)
@@ -133,9 +147,9 @@ func TestEveryMethodHasASafeAnswer(t *testing.T) {
 
 func TestSchemaCrashSticks(t *testing.T) {
 	s := quietServer()
-	method, request := methodOf("tfplugin6.Provider.GetMetadata")
+	method, request := methodOf("tfplugin6.Provider.GetProviderSchema")
 	callOnce(t, s, method, request, func() { panic("in Metadata") })
-	for _, name := range []protoreflect.FullName{"tfplugin6.Provider.GetMetadata", "tfplugin6.Provider.ReadResource"} {
+	for _, name := range []protoreflect.FullName{"tfplugin6.Provider.GetProviderSchema", "tfplugin6.Provider.ReadResource"} {
 		method, request = methodOf(name)
 		responses := callOnce(t, s, method, request, func() { t.Error("the provider was called again") })
 		testkit.Contains(t, errorText(responses[0]), "building its schema", "in Metadata")

@@ -16,9 +16,8 @@ type operation struct {
 
 	changes     bool // it changes remote objects
 	readsSchema bool
-	// needsStatus: Terraform itself crashes when it looks for the place of a
-	// diagnostic in an action that has no config block, so the answer is a gRPC error.
-	needsStatus bool
+	// configMayBeMissing is for an action, which need not have a config block.
+	configMayBeMissing bool
 }
 
 // startUp stands for the provider's factory, which runs before any RPC.
@@ -93,9 +92,9 @@ func (c *call) operation() operation {
 		return operation{verb: verb + "ing ephemeral resource", schemas: "ephemeral_resource_schemas",
 			effect: "The %s may have been left open."}
 	case "ValidateActionConfig":
-		return operation{verb: "validating action", effect: noEffect, schemas: "action_schemas", needsStatus: true}
+		return operation{verb: "validating action", effect: noEffect, schemas: "action_schemas", configMayBeMissing: true}
 	case "PlanAction":
-		return operation{verb: "planning action", effect: noEffect, schemas: "action_schemas", needsStatus: true}
+		return operation{verb: "planning action", effect: noEffect, schemas: "action_schemas", configMayBeMissing: true}
 	case "InvokeAction":
 		return operation{verb: "invoking action", schemas: "action_schemas", changes: true,
 			effect: "The %s action may have been partly carried out."}

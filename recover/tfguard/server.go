@@ -2,7 +2,6 @@ package tfguard
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -10,7 +9,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/diag/waits"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
+	"github.com/plugsafe/plugsafe/recover/tfguard/internal/watchdog"
 )
 
 // A server is what one provider process knows about its calls and crashes.
@@ -25,14 +26,19 @@ type server struct {
 	providerFacts
 	first *diag.Crash
 	// broken is a crash that left the provider's schema half built.
-	broken   *diag.Crash
-	watchdog *watchdog
-	watching bool
+	broken *diag.Crash
+
+	// stopping is set once the host has asked the provider to stop.
+	stopping bool
+	// watching is true while the watchdog runs, and warned once it has told the user.
+	watching, warned bool
+	// watchdog belongs to the goroutine that watches, and needs no lock.
+	watchdog watchdog.Watchdog
 }
 
 func newServer(g *core.Guard, address string, refuse bool) *server {
 	name := address[strings.LastIndexByte(address, '/')+1:]
-	s := &server{guard: g, name: name, refuse: refuse, inFlight: map[*call]struct{}{}, watchdog: newWatchdog()}
+	s := &server{guard: g, name: name, refuse: refuse, inFlight: map[*call]struct{}{}}
 	g.SetAmbient(s.ambient)
 	return s
 }
@@ -40,38 +46,29 @@ func newServer(g *core.Guard, address string, refuse bool) *server {
 // callKey finds the call in its context.
 type callKey struct{}
 
+func callOf(ctx context.Context) *call {
+	c, _ := ctx.Value(callKey{}).(*call)
+	return c
+}
+
 // A call is one RPC.
 type call struct {
 	server  *server
 	method  string
 	request proto.Message // nil for a stream of requests
-	// stuck is closed when the watchdog gives up on the call.
-	stuck chan struct{}
+	// stuck gets what the call waits on, if the watchdog gives up on it.
+	stuck chan waits.Wait
 
-	// These are under the server's lock.
-	goroutine string
-	crash     *diag.Crash
+	// These are under the server's lock. The first two are set as the handler starts.
+	goroutine    int
+	ctx          context.Context
+	takeSnapshot func() snapshot // set by a helper
+	crash        *diag.Crash
 	callFacts
 }
 
 func (s *server) newCall(method string, request proto.Message) *call {
-	return &call{server: s, method: method, request: request, stuck: make(chan struct{})}
-}
-
-// ambient serves a crash whose context does not lead to a call: SDKv2's oldest
-// callbacks take none, and a provider's own goroutines may drop it.
-func (s *server) ambient() core.Call {
-	id := core.GoroutineID()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	calls := slices.Collect(maps.Keys(s.inFlight))
-	if i := slices.IndexFunc(calls, func(c *call) bool { return c.goroutine == id }); i >= 0 {
-		return calls[i].forGuard()
-	}
-	return core.Call{
-		Secrets: func() ([]string, bool) { return s.secrets(calls...) },
-		Crashed: func(crash *diag.Crash) { s.crashed(nil, crash) },
-	}
+	return &call{server: s, method: method, request: request, stuck: make(chan waits.Wait, 1)}
 }
 
 // An outcome is how a call ended. A failure replaces the handler's error.
@@ -88,43 +85,46 @@ func (c *call) run(ctx context.Context, handler func(context.Context) error) out
 	if f := s.admit(c); f != nil {
 		return outcome{failure: f}
 	}
-	defer func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.inFlight, c)
-	}()
+	ended := make(chan struct{})
+	guarded := c.forGuard()
+	guarded.Ended = ended
+	task := s.guard.Start(ctx, guarded, func(ctx context.Context) error { return c.handle(ctx, handler) })
 
-	ended := make(chan outcome, 1)
-	go func() {
-		crash, err := s.guard.Run(ctx, c.forGuard(), func(ctx context.Context) error {
-			id := core.GoroutineID()
-			s.mu.Lock()
-			c.goroutine = id
-			s.mu.Unlock()
-			return handler(c.begin(context.WithValue(ctx, callKey{}, c)))
-		})
-		o := outcome{returned: crash == nil, err: err}
-		s.mu.Lock()
-		if c.crash != nil { // the first one, which may have led to the others
-			crash = c.crash
-		}
-		s.mu.Unlock()
-		if crash != nil {
-			o.failure = &failure{call: c, how: crashedHere, crash: crash}
-		}
-		ended <- o
-	}()
+	var o outcome
+	var stuckOn *waits.Wait
 	select {
-	case o := <-ended:
-		return o
-	case <-c.stuck:
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if c.crash != nil { // it waits for a lock that its own crash left
-			return outcome{failure: &failure{call: c, how: crashedHere, crash: c.crash}}
+	case <-ended:
+		crash, err := task.Wait()
+		o = outcome{returned: crash == nil, err: err}
+		if crash != nil {
+			s.crashed(c, crash) // which it knows already, unless another guard reported it
 		}
-		return outcome{failure: &failure{call: c, how: stuckBehind, crash: s.first}}
+	case wait := <-c.stuck:
+		stuckOn = &wait
 	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.inFlight, c)
+	switch {
+	case c.crash != nil:
+		o.failure = &failure{call: c, how: crashedHere, crash: c.crash, stuckOn: stuckOn}
+	case stuckOn != nil:
+		o.failure = &failure{call: c, how: stuckBehind, crash: s.first, stuckOn: stuckOn}
+	}
+	return o
+}
+
+// handle runs on the call's own goroutine.
+func (c *call) handle(ctx context.Context, handler func(context.Context) error) error {
+	ctx = c.begin(context.WithValue(ctx, callKey{}, c))
+	id := core.GoroutineID()
+	c.server.mu.Lock()
+	c.goroutine, c.ctx = id, ctx
+	c.server.mu.Unlock()
+	running.add(id, c)
+	defer running.remove(id)
+	return handler(ctx)
 }
 
 func (s *server) admit(c *call) *failure {
@@ -135,6 +135,9 @@ func (s *server) admit(c *call) *failure {
 		return &failure{call: c, how: schemaBroken, crash: s.broken}
 	case s.refuse && s.first != nil && c.operation().changes:
 		return &failure{call: c, how: refused, crash: s.first}
+	}
+	if c.method == "Stop" || c.method == "StopProvider" {
+		s.stopping = true
 	}
 	s.inFlight[c] = struct{}{}
 	s.watch()
@@ -151,7 +154,7 @@ func (s *server) crashed(c *call, crash *diag.Crash) {
 	if s.first == nil {
 		s.first = crash
 	}
-	if c != nil && c.crash == nil {
+	if c != nil && c.crash == nil { // the first one may have led to the others
 		c.crash = crash
 	}
 	s.watch()

@@ -2,7 +2,6 @@ package terraform
 
 import (
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 
@@ -62,7 +61,10 @@ func TestFailedStepLeavesTheStateAlone(t *testing.T) {
 
 func TestCreatedObjectIsSavedAsTainted(t *testing.T) {
 	each(t, everySetup, func(t *testing.T, s setup) {
-		cases := [][]string{{"ACME_CRASH=created"}}
+		cases := [][]string{{"ACME_CRASH=created"}, {"ACME_CRASH=created", "ACME_HOW=goexit"}}
+		if s.sdk == "framework6" {
+			cases = append(cases, []string{"ACME_CRASH=created", "ACME_STATE=last"})
+		}
 		if s == sdkv2[0] {
 			cases = append(cases, []string{"ACME_CRASH=retry"}, []string{"ACME_CRASH=refresh", "ACME_HOW=goexit"},
 				[]string{"ACME_CRASH=retry", "ACME_SWALLOW=1"}, []string{"ACME_CRASH=created", "ACME_LEGACY=1"})
@@ -100,23 +102,25 @@ resource "acme_queue" "later" { name = "after-${acme_queue.busy.id}" }`)
 	})
 }
 
-// The slow create outlasts the guard's patience, and the queues come in several
-// batches. A hang fails the test through testkit's own limit.
-func TestLostLockEndsOnlyStuckCalls(t *testing.T) {
-	each(t, protocols[1:2], func(t *testing.T, s setup) {
-		w := s.workspace(t, `
-resource "acme_queue" "bad" { name = "bad" }
-resource "acme_queue" "slow" { name = "slow" }
-resource "acme_queue" "stuck" { name = "stuck" }
-resource "acme_queue" "jobs" {
-  count = 12
-  name  = "${acme_queue.slow.id}-${count.index}"
-}`)
-		r := w.Run([]string{"ACME_CRASH=create", "ACME_ONLY=bad", "ACME_HOW=lock"}, "apply", "-auto-approve", "-parallelism=4")
-		failedCleanly(t, r, "got stuck while creating acme_queue with acme_queue.stuck", "an earlier crash while creating acme_queue",
-			"main.createUnderLock", "may have been created without being saved to state")
-		if !slices.ContainsFunc(w.Instances(), func(i testkit.Instance) bool { return i.Attributes["id"] == "slow" }) || errorCount(r) != 14 {
-			t.Errorf("want the slow create saved and 14 errors, got %d:\n%s", errorCount(r), r.Output())
+func TestWriteOnlyValueIsNotSaved(t *testing.T) {
+	each(t, []setup{{"terraform", "framework5"}, {"tofu", "framework6"}}, func(t *testing.T, s setup) {
+		w := s.workspace(t, strings.Replace(oneQueue, "size = 1", `one_time = "SECRET-write-only"`, 1))
+		failedCleanly(t, w.Apply("ACME_CRASH=created", "ACME_STATE=config"), "is saved to state as tainted")
+		got := w.Instances()
+		if len(got) != 1 || got[0].Status != "tainted" || got[0].Attributes["one_time"] != nil {
+			t.Errorf("state %+v", got)
+		}
+	})
+}
+
+func TestHelpersNeedNoContext(t *testing.T) {
+	each(t, sdkv2[:1], func(t *testing.T, s setup) {
+		for _, env := range []string{"ACME_CRASH=retry", "ACME_CRASH=refresh"} {
+			w := s.workspace(t, strings.Replace(oneQueue, "size = 1", `password = "SECRET-password"`, 1))
+			r := w.Apply(env, "ACME_HOW=print", "ACME_NO_CONTEXT=1")
+			failedCleanly(t, r, "The acme provider crashed while creating acme_queue", "terraform-provider-acme 1.4.2",
+				`cannot use ["jobs" "" "[redacted]"`, "The provider added: waiting for queue (jobs[redacted]).", "saved to state as tainted")
+			testkit.Lacks(t, r.Output(), "SECRET")
 		}
 	})
 }

@@ -66,6 +66,23 @@ func (s setup) run(t *testing.T, config string, env ...string) testkit.Result {
 	return w.Run(env, "query")
 }
 
+// Terraform itself crashes on most answers when an action has no config block.
+func TestPanicInAnActionsPlan(t *testing.T) {
+	each(t, protocols[:2], func(t *testing.T, s setup) {
+		if !s.has(t, "action_schemas") {
+			t.Skip("this host has no actions")
+		}
+		for _, config := range []string{purgeAction, strings.Replace(purgeAction, "{}", "{\n config {}\n}", 1)} {
+			for _, step := range []string{"validate-action", "plan-action"} {
+				for _, args := range [][]string{nil, {"-invoke=action.acme_purge.all"}} {
+					r := s.workspace(t, config).Run([]string{"ACME_CRASH=" + step}, "plan", args...)
+					failedCleanly(t, r, "The acme provider crashed while ", "action acme_purge", "nil pointer dereference")
+				}
+			}
+		}
+	})
+}
+
 func TestPanicInTheFactory(t *testing.T) {
 	each(t, sdkv2, func(t *testing.T, s setup) {
 		failedCleanly(t, s.run(t, oneQueue, "ACME_CRASH=factory"), "crashed while building its schema", "main.newSDKv2")

@@ -141,11 +141,23 @@ func (queue) Create(ctx context.Context, req resource.CreateRequest, resp *resou
 	name := m.Name.ValueString()
 	tflog.Info(ctx, "creating a queue", map[string]any{"values": config.values()})
 	log.Printf("[DEBUG] sending %s with %s", m.Password.ValueString(), token)
-	resp.Diagnostics.Append(resp.State.Set(ctx, m)...) // as careless providers do
+	if helpers {
+		tfguard.Track(ctx, &resp.State.Raw, &m)
+	}
+	setState := func() {
+		switch os.Getenv("ACME_STATE") {
+		case "last":
+			return
+		case "config":
+			m.OneTime = config.OneTime
+		}
+		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+	}
+	setState() // as careless providers do
 	createObject(name)
 	m.ID, m.Issued = m.Name, types.StringValue(os.Getenv("ACME_ISSUED"))
-	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
-	step("created", name, append(config.values(), m.Issued.ValueString())...)
+	setState()
+	holding(ctx, name, func() { step("created", name, append(config.values(), m.Issued.ValueString())...) })
 	m.ARN = types.StringValue("arn:" + name)
 	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	resp.Diagnostics.Append(resp.Identity.SetAttribute(ctx, path.Root("name"), name)...)

@@ -4,7 +4,9 @@
 //	ACME_SDK     framework5, framework6, sdkv2 or mux
 //	ACME_GUARD   off, wire (no helpers), refuse or monitor; the default has helpers
 //	ACME_CRASH   the step that fails, for the object ACME_ONLY if that is set
-//	ACME_HOW     a fault of package fault, or "lock"
+//	ACME_HOW     a fault of package fault
+//	ACME_HOLD    what Create holds at the step "created", for each object but ACME_FREE
+//	ACME_STATE   when the framework's Create sets its state: "last", or "config" to copy write-only values too
 package main
 
 import (
@@ -12,7 +14,6 @@ import (
 	"log"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -37,7 +38,6 @@ var (
 	helpers = mode != "off" && mode != "wire"
 	// token is the provider's credential, once it is configured.
 	token string
-	lock  sync.Mutex
 )
 
 func main() {
@@ -116,9 +116,6 @@ func step(step, name string, values ...any) {
 // createObject makes a remote object. Like a real one, it exists some time
 // before the call that made it returns.
 func createObject(name string) {
-	if os.Getenv("ACME_HOW") == "lock" {
-		createUnderLock(name)
-	}
 	must(os.MkdirAll("cloud", 0o755))
 	if chosen("create", name) && os.Getenv("ACME_ONLY") != "" {
 		time.Sleep(delay() / 2) // while its neighbours are in flight
@@ -126,21 +123,6 @@ func createObject(name string) {
 	step("create", name)
 	must(os.WriteFile(filepath.Join("cloud", name), nil, 0o644))
 	time.Sleep(delay())
-}
-
-// createUnderLock leaves the lock held if name is the chosen one. "slow" needs
-// no lock, and outlasts the guard's patience.
-func createUnderLock(name string) {
-	if name == "slow" {
-		time.Sleep(22 * time.Second)
-		return
-	}
-	if !chosen("create", name) {
-		time.Sleep(time.Second)
-	}
-	lock.Lock()
-	step("create", name)
-	lock.Unlock()
 }
 
 func delay() time.Duration {

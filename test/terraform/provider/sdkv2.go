@@ -70,13 +70,17 @@ func createSDKv2(ctx context.Context, d *schema.ResourceData, meta any) diag.Dia
 	if diags := wait(ctx, d, ""); diags != nil {
 		return diags
 	}
-	return stepSDKv2("created")(ctx, d, meta)
+	holding(ctx, name, func() { stepSDKv2("created")(ctx, d, meta) })
+	return nil
 }
 
 // wait runs the callbacks that SDKv2 puts on goroutines of its own.
 func wait(ctx context.Context, d *schema.ResourceData, prefix string) diag.Diagnostics {
 	if !helpers {
 		return nil
+	}
+	if os.Getenv("ACME_NO_CONTEXT") != "" {
+		ctx = context.Background()
 	}
 	err := retry.RetryContext(ctx, time.Minute, tfguard.Retry(ctx, func() *retry.RetryError {
 		stepSDKv2(prefix+"retry")(ctx, d, nil)
@@ -90,7 +94,7 @@ func wait(ctx context.Context, d *schema.ResourceData, prefix string) diag.Diagn
 		_, err = conf.WaitForStateContext(ctx)
 	}
 	if err != nil && os.Getenv("ACME_SWALLOW") == "" {
-		return diag.Errorf("waiting for queue (%s): %s", d.Id(), err)
+		return diag.Errorf("waiting for queue (%s%s): %s", d.Id(), d.Get("password"), err)
 	}
 	return nil
 }
