@@ -19,7 +19,7 @@ import (
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
 	"github.com/plugsafe/plugsafe/internal/diag/proc"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
-	"github.com/plugsafe/plugsafe/recover/internal/sidecar"
+	"github.com/plugsafe/plugsafe/recover/internal/sidecar/procfs"
 )
 
 // exitPatience is how long a process may take to end once its connection has.
@@ -66,8 +66,11 @@ func (c *Client) awaitExit() (exit death.Exit, ended bool) {
 			if c.cmd == nil || c.cmd.Process == nil {
 				return exit, false
 			}
-			state := sidecar.StateOf(c.cmd.Process.Pid)
-			return death.ExitOf(state.Status), state.Zombie
+			state := procfs.StateOf(c.cmd.Process.Pid)
+			if state.HasStatus {
+				exit = death.ExitOf(state.Status)
+			}
+			return exit, state.Zombie
 		}
 	}
 	if c.cmd != nil && c.cmd.ProcessState != nil {

@@ -1,6 +1,10 @@
 package sidecar
 
-import "syscall"
+import (
+	"syscall"
+
+	"github.com/plugsafe/plugsafe/recover/internal/sidecar/procfs"
+)
 
 const (
 	tickMS = 200
@@ -13,7 +17,7 @@ const (
 func init() {
 	if role, _ := syscall.Getenv(RoleVariable); role == RoleSidecar {
 		if shared, err := Map(SharedFD); err == nil {
-			(&sidecar{relay: relay{shared: shared}}).run()
+			(&sidecar{relay: relay{shared: shared}, plugin: int(shared.Plugin)}).run()
 		}
 		syscall.Exit(0)
 	}
@@ -21,6 +25,7 @@ func init() {
 
 type sidecar struct {
 	relay
+	plugin int // its process ID
 	// conns are the plugin's connections. The host prints its errors when they
 	// close, without waiting for stderr, so we keep them open until we have spoken.
 	conns []conn
@@ -66,7 +71,8 @@ func (s *sidecar) watch() {
 		s.tick(fds[1].happened == 0)
 		if now()-lastTick >= tickMS/2 {
 			lastTick = now()
-			s.samplePeak()
+			// A zombie's status no longer has this figure.
+			s.shared.Peak = max(s.shared.Peak, procfs.Peak(s.plugin))
 			s.dropClosedConns()
 		}
 	}
@@ -86,7 +92,7 @@ func (s *sidecar) receive() bool {
 	for i := range messages {
 		fds, _ := syscall.ParseUnixRights(&messages[i])
 		for _, fd := range fds {
-			s.conns = append(s.conns, conn{fd: fd, pluginFD: int(atoi(number[:n]))})
+			s.conns = append(s.conns, conn{fd: fd, pluginFD: int(procfs.Number(number[:n]))})
 		}
 	}
 	if s.shared.Served.Load() {
@@ -95,21 +101,13 @@ func (s *sidecar) receive() bool {
 	return true
 }
 
-// samplePeak is needed because a zombie's status no longer has the figure.
-func (s *sidecar) samplePeak() {
-	status := readFile("/proc/"+itoa(int(s.shared.Plugin))+"/status", s.buf[:])
-	s.shared.Peak = max(s.shared.Peak, atoi(after(status, "VmHWM:"))<<10)
-}
-
 // dropClosedConns closes a connection that the living plugin has closed: else
 // the host would wait on it for ever.
 func (s *sidecar) dropClosedConns() {
 	kept := s.conns[:0]
 	for _, c := range s.conns {
-		var ours, theirs syscall.Stat_t
-		_ = syscall.Fstat(c.fd, &ours)
-		_ = syscall.Stat("/proc/"+itoa(int(s.shared.Plugin))+"/fd/"+itoa(c.pluginFD), &theirs)
-		if ours.Ino != theirs.Ino && !StateOf(int(s.shared.Plugin)).Ending {
+		closed := procfs.Inode(s.plugin, c.pluginFD) != procfs.Inode(syscall.Getpid(), c.fd)
+		if closed && !procfs.StateOf(s.plugin).Ending {
 			c.missed++
 		}
 		if c.missed < 2 {
@@ -130,29 +128,26 @@ func (s *sidecar) closeConns() {
 
 // died notes how the plugin ended, and reports whether that needs explaining.
 func (s *sidecar) died() bool {
-	held := s.heldSince != 0
-	if s.shared.Served.Load() && !held {
+	if s.shared.Served.Load() && !s.holding() {
 		return false
 	}
-	state := StateOf(int(s.shared.Plugin))
-	for start := now(); state.Ending && !state.Zombie && now()-start < zombieMS; state = StateOf(int(s.shared.Plugin)) {
+	state := procfs.StateOf(s.plugin)
+	for start := now(); !state.Zombie && !state.Gone && now()-start < zombieMS; state = procfs.StateOf(s.plugin) {
 		sleep(1)
 	}
-	switch {
-	case state.Zombie && state.Status == 0 && !s.shared.Busy(), state.Gone && !held && !s.shared.Busy():
-		return false
-	case state.Zombie:
-		s.shared.Status = int32(state.Status)
-	case state.Gone || state.Ending:
-		s.shared.Status = -1
-	default: // it lives on as another program
-		return false
+	if !state.Ending && !state.Gone {
+		return false // it lives on as another program
+	}
+	failed := s.holding() // the best sign, where there is no status
+	s.shared.Status = -1
+	if state.HasStatus {
+		s.shared.Status, failed = int32(state.Status), state.Status != 0
 	}
 	s.shared.HungUp = len(s.conns) > 0
 	for _, c := range s.conns {
 		s.shared.HungUp = s.shared.HungUp && ready(c.fd, pollHungUp, 0)
 	}
-	return true
+	return failed || s.shared.Busy()
 }
 
 // report has the whole binary explain the death, and passes that to the host.
@@ -177,12 +172,8 @@ func (s *sidecar) runReporter() (summary []byte) {
 	if syscall.Pipe2(pipe[:], syscall.O_CLOEXEC) != nil {
 		return nil
 	}
-	// Our arguments are a name for ps, then the plugin's own.
-	var args []string
-	for rest := after(readFile("/proc/self/cmdline", s.buf[:]), "\x00"); len(rest) > 0; {
-		next := after(rest, "\x00")
-		args, rest = append(args, string(rest[:len(rest)-len(next)-1])), next
-	}
+	args := procfs.Args()
+	args = args[min(1, len(args)):] // ours are a name for ps, and then the plugin's own
 	_ = syscall.Setenv(RoleVariable, RoleReporter)
 	const null = 1 // our stdout
 	pid, err := syscall.ForkExec("/proc/self/exe", args, &syscall.ProcAttr{

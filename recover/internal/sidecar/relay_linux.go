@@ -4,6 +4,7 @@ import (
 	"syscall"
 
 	"github.com/plugsafe/plugsafe/internal/traceline"
+	"github.com/plugsafe/plugsafe/recover/internal/sidecar/procfs"
 )
 
 const (
@@ -33,17 +34,19 @@ type relay struct {
 // read takes what the pipe has, and passes on the whole lines that start no trace.
 func (r *relay) read() {
 	n, err := syscall.Read(StderrFD, r.buf[:])
-	if r.closed = n <= 0 && err != syscall.EINTR && err != syscall.EAGAIN; n <= 0 {
+	if n <= 0 {
+		r.closed = !isTemporary(err)
 		return
 	}
 	scanned := len(r.pending)
 	r.pending = append(r.pending, r.buf[:n]...)
 	start := 0
-	for i := scanned; i < len(r.pending) && r.heldSince == 0; i++ {
+	for i := scanned; i < len(r.pending) && !r.holding(); i++ {
 		if r.pending[i] != '\n' {
 			continue
 		}
-		if (start > 0 || !r.midLine) && traceline.Starts(r.pending[start:i]) {
+		wholeLine := start > 0 || !r.midLine
+		if wholeLine && traceline.Starts(r.pending[start:i]) {
 			r.heldSince = now()
 		} else {
 			start = i + 1
@@ -57,10 +60,19 @@ func (r *relay) read() {
 
 // tick releases text that has waited long enough.
 func (r *relay) tick(idle bool) {
-	if (r.heldSince == 0 && idle && !traceline.Starts(r.pending)) || (r.heldSince != 0 && now()-r.heldSince > maxHoldMS) {
+	due := idle && !traceline.Starts(r.pending) // a line that has no end, such as a prompt
+	if r.holding() {
+		due = now()-r.heldSince > maxHoldMS
+	}
+	if due {
 		r.release()
 	}
 }
+
+// holding reports whether what may be a trace is being held back.
+func (r *relay) holding() bool { return r.heldSince != 0 }
+
+func isTemporary(err error) bool { return err == syscall.EINTR || err == syscall.EAGAIN }
 
 func (r *relay) release() {
 	r.pass(len(r.pending))
@@ -74,7 +86,8 @@ func (r *relay) pass(n int) {
 	}
 	r.write(r.pending[:n])
 	r.midLine = r.pending[n-1] != '\n'
-	if r.recent = append(r.recent, r.pending[max(0, n-2*keptLines):n]...); len(r.recent) > 2*keptLines {
+	r.recent = append(r.recent, r.pending[max(0, n-2*keptLines):n]...)
+	if len(r.recent) > 2*keptLines {
 		r.recent = append(r.recent[:0], r.recent[len(r.recent)-keptLines:]...)
 	}
 	r.pending = append(r.pending[:0], r.pending[n:]...)
@@ -84,11 +97,12 @@ func (r *relay) pass(n int) {
 // system call, so that the heartbeat goes on.
 func (r *relay) write(text []byte) {
 	for len(text) > 0 {
-		if r.shared.Heartbeat.Add(1); !ready(hostFD, pollOut, tickMS) {
+		r.shared.Heartbeat.Add(1)
+		if !ready(hostFD, pollOut, tickMS) {
 			continue
 		}
 		n, err := syscall.Write(hostFD, text[:min(len(text), atomicWrite)])
-		if err != nil && err != syscall.EINTR && err != syscall.EAGAIN {
+		if err != nil && !isTemporary(err) {
 			syscall.Exit(0) // the host has gone, and the plugin is to find that out itself
 		}
 		text = text[max(n, 0):]
@@ -99,7 +113,7 @@ func (r *relay) write(text []byte) {
 func (r *relay) save() {
 	recent := r.recent
 	if len(recent) >= keptLines { // its first line is cut
-		recent = after(recent[len(recent)-keptLines:], "\n")
+		recent = procfs.After(recent[len(recent)-keptLines:], "\n")
 	}
 	n := copy(r.shared.Stderr[:], recent)
 	r.shared.StderrLen = int32(n + copy(r.shared.Stderr[n:], r.pending))

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package procfs
+
+// StateOf returns the zero State.
+func StateOf(int) State { return State{} }
