@@ -44,10 +44,8 @@ func listen(g *core.Guard) {
 	signal.Ignore(os.Interrupt) // as the plugin does
 	trace, _ := io.ReadAll(io.LimitReader(os.Stdin, maxTrace))
 	_, _ = io.Copy(io.Discard, os.Stdin) // a dying plugin must not block on the rest
-	if len(trace) == 0 {
-		return
-	}
-	if c := death.Diagnose(death.Exit{}, trace); c.Cause != diag.CauseConnectionLost {
+	c := death.Facts{Stderr: trace}.Crash()
+	if c.Cause != diag.CauseConnectionLost {
 		publish(g, c)
 	}
 }

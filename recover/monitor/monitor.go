@@ -51,7 +51,8 @@ func Start(g *guard.Guard, opts ...Option) {
 	inner := (*core.Guard)(g).OrDefault()
 	switch os.Getenv(sidecar.RoleVariable) {
 	case "":
-		if !strings.EqualFold(os.Getenv("PLUGSAFE_MONITOR"), "off") && !inner.Watched() && !startSidecar(inner) {
+		wanted := !strings.EqualFold(os.Getenv("PLUGSAFE_MONITOR"), "off") && !inner.Watched()
+		if wanted && !startSidecar(inner) {
 			startListener()
 		}
 		return
@@ -63,3 +64,6 @@ func Start(g *guard.Guard, opts ...Option) {
 	inner.FlushAtExit()
 	os.Exit(0)
 }
+
+// underHost reports whether a go-plugin host started this program.
+func underHost() bool { return os.Getenv("PLUGIN_PROTOCOL_VERSIONS") != "" }

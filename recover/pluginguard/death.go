@@ -14,9 +14,9 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/diag/explain"
 	"github.com/plugsafe/plugsafe/internal/diag/death"
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/notes"
 	"github.com/plugsafe/plugsafe/internal/diag/proc"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 	"github.com/plugsafe/plugsafe/recover/internal/sidecar/procfs"
@@ -48,9 +48,10 @@ func (c *Client) explain(ctx context.Context, method string, conn *grpc.ClientCo
 			secrets, sure = append(secrets, more...), sure && ok
 		}
 		c.mu.Unlock()
-		c.death = c.diagnose(exit)
+		facts := c.facts(exit)
+		c.death = c.diagnose(facts)
 		c.death.Scopes = slices.Clone(scopes)
-		c.publish(ctx, c.death, secrets, sure)
+		c.publish(ctx, c.death, facts, secrets, sure)
 	}
 	crash := fields.Copy(c.death)
 	crash.Scopes, crash.Err = scopes, err
@@ -81,23 +82,27 @@ func (c *Client) awaitExit() (exit death.Exit, ended bool) {
 	return exit, true
 }
 
-func (c *Client) diagnose(exit death.Exit) *diag.Crash {
-	crash := death.Diagnose(exit, c.stderr.text())
-	if c.killed.Load() && len(crash.Frames) == 0 {
-		crash.Cause, crash.Notes = diag.CauseCleanExit, []string{"The host had asked it to end."}
-		fields.Complete(crash)
-	}
+// facts gathers what is known of the plugin's end.
+func (c *Client) facts(exit death.Exit) death.Facts {
 	memory := death.Memory{Before: c.memory, After: proc.OwnMemory(), Whose: "the plugin"}
 	if c.cmd != nil && c.inner.Exited() {
 		memory.Peak = proc.Peak(c.cmd.ProcessState)
 	}
-	memory.AddTo(crash)
+	return death.Facts{Exit: exit, Stderr: c.stderr.text(), Memory: memory}
+}
+
+func (c *Client) diagnose(facts death.Facts) *diag.Crash {
+	crash := facts.Crash()
+	if c.killed.Load() && len(crash.Frames) == 0 {
+		crash.Cause, crash.Evidence, crash.Notes = diag.CauseCleanExit, nil, []string{"The host had asked it to end."}
+		fields.Complete(crash)
+	}
 	return crash
 }
 
 // publish scrubs and reports a crash. Log lines are added after that, so they
 // reach the caller but no report.
-func (c *Client) publish(ctx context.Context, crash *diag.Crash, secrets []string, sure bool) {
+func (c *Client) publish(ctx context.Context, crash *diag.Crash, facts death.Facts, secrets []string, sure bool) {
 	crash.Build = c.build()
 	if built, here := crash.Build.OS+"/"+crash.Build.Arch, runtime.GOOS+"/"+runtime.GOARCH; built != here {
 		crash.Evidence = append(crash.Evidence, "It was built for "+built+", and the host for "+here+".")
@@ -107,7 +112,7 @@ func (c *Client) publish(ctx context.Context, crash *diag.Crash, secrets []strin
 		c.guard.Publish(ctx, crash)
 	}
 	if sure && (crash.Cause == diag.CauseExit || crash.Cause == diag.CauseHandshake) {
-		for _, line := range c.guard.ScrubLines(death.LastLines(c.stderr.text(), 3), secrets, 300) {
+		for _, line := range c.guard.ScrubLines(facts.LastLines(3), secrets, 300) {
 			crash.Evidence = append(crash.Evidence, "Its log: "+line)
 		}
 	}
@@ -133,13 +138,14 @@ func (c *Client) failedStart(err error) error {
 	if c.cmd != nil && c.cmd.Process != nil {
 		exit, _ = c.awaitExit()
 	}
-	crash := death.Diagnose(exit, c.stderr.text())
+	facts := c.facts(exit)
+	crash := facts.Crash()
 	if len(crash.Frames) > 0 {
 		crash.Notes = append(crash.Notes, "It crashed before the handshake.")
 	} else {
 		crash = handshakeFailure(err, exit)
 	}
-	c.publish(context.Background(), crash, nil, true)
+	c.publish(context.Background(), crash, facts, nil, true)
 	crash.Err = err
 	return crash
 }
@@ -147,13 +153,11 @@ func (c *Client) failedStart(err error) error {
 func handshakeFailure(err error, exit death.Exit) *diag.Crash {
 	message, _, _ := strings.Cut(err.Error(), "\n")
 	crash := &diag.Crash{Cause: diag.CauseHandshake, Message: strings.TrimSpace(message), Time: time.Now().UTC()}
-	result, _ := explain.Read(strings.NewReader("failed to start plugin: " + err.Error()))
-	for _, f := range result.Findings {
-		if f.Cause == diag.CauseHandshake {
-			crash.Notes = f.Notes
-		}
+	advice := notes.ForHandshake(err.Error())
+	if advice != "" {
+		crash.Notes = []string{advice}
 	}
-	if crash.Message == "Unrecognized remote plugin message:" || strings.Contains(message, "exited before") {
+	if advice == notes.SilentStart {
 		crash.Message = "it ended before the handshake, with " + cmp.Or(exit.String(), "no known status")
 	}
 	fields.Complete(crash)

@@ -1,18 +1,18 @@
-// Package death says why a process died, from how it ended and what it printed.
-// The monitor, a host's client and "plugsafe run" share it.
+// Package death says why a process died. Whoever saw it die (the monitor, a
+// host's client) gathers [Facts], and gets a crash for them.
 package death
 
 import (
-	"bytes"
-	"cmp"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/diag/explain"
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
 	"github.com/plugsafe/plugsafe/internal/diag/notes"
+	"github.com/plugsafe/plugsafe/internal/diag/scrub"
 )
 
 // An Exit is how a process ended. The zero value means that it is not known.
@@ -41,63 +41,92 @@ func (e Exit) String() string {
 	return "exit status " + strconv.Itoa(e.Code)
 }
 
-// mayFollowTrace reports whether Go's runtime ends a process in this way.
-// Otherwise a trace is one that the program printed and survived.
-func (e Exit) mayFollowTrace() bool {
-	return !e.Known || e.Code == 2 || e.Signal == syscall.SIGABRT
+// likeTheRuntime reports whether Go's runtime ends a crash in this way.
+func (e Exit) likeTheRuntime() bool { return e.Code == 2 || e.Signal == syscall.SIGABRT }
+
+// Facts are what is known of a death. Any of them may be missing.
+type Facts struct {
+	Exit Exit
+	// Stderr is the end of the process's own standard error.
+	Stderr []byte
+	Memory Memory
+	// Calls is nil unless the process's calls were followed.
+	Calls *Calls
 }
 
-// Diagnose returns the crash that a process's end and the end of its stderr show.
-// It is scrubbed of well-known shapes only, and has no Build.
-func Diagnose(exit Exit, stderr []byte) *diag.Crash {
-	c := &diag.Crash{Message: exit.String(), Time: time.Now().UTC()}
-	if trace := lastTrace(exit, stderr); trace != nil {
-		c.Cause, c.Kind, c.Message = trace.Cause, trace.Kind, trace.Message
-		c.Frames, c.FramesOmitted, c.CreatedBy = trace.Frames, trace.FramesOmitted, trace.CreatedBy
-		c.Culprit, c.Fingerprint, c.Advice = trace.Culprit, trace.Fingerprint, trace.Advice
-		if exit.Known {
-			c.Evidence = []string{"The process ended with " + exit.String() + "."}
-		}
-		if c.Cause == diag.CauseOutOfMemory {
-			c.Notes = []string{"The system refused the Go runtime more memory. " + notes.LessMemory}
-		}
-		return c
+// Crash returns the crash that the facts show. It has no Build, and its message
+// is not scrubbed.
+func (f Facts) Crash() *diag.Crash {
+	c, _ := f.trace()
+	if c == nil {
+		c = f.untraced()
+	} else {
+		f.fitTrace(c)
 	}
-	switch {
-	case !exit.Known:
-		c.Cause, c.Notes = diag.CauseConnectionLost, []string{"It left no trace, and how it ended is not known."}
-	case exit.Signal == syscall.SIGKILL:
-		c.Cause = diag.CauseKilled // AddMemory says the rest
-	case exit.Signal != 0:
-		c.Cause, c.Notes = diag.CauseKilled, []string{notes.Signalled}
-	case exit.Code == 0:
-		c.Cause = diag.CauseCleanExit
-	default:
-		c.Cause, c.Notes = diag.CauseExit, []string{ExitNote}
+	c.Time = time.Now().UTC()
+	if f.Calls != nil {
+		f.Calls.addTo(c)
 	}
-	fields.Complete(c)
+	if c.Cause == diag.CauseOutOfMemory || f.Exit.Signal == syscall.SIGKILL {
+		f.Memory.AddTo(c)
+	}
 	return c
 }
 
-// ExitNote is for a process that ended itself in the middle of its work.
-const ExitNote = "It ended its own process, as log.Fatal and os.Exit do. Its last log line may give the reason."
+// trace returns the crash that ended the process, and the goroutine that failed.
+// The crash is nil if stderr has no trace, or one that the process survived.
+func (f Facts) trace() (*diag.Crash, gotrace.Goroutine) {
+	c, failed := gotrace.Death(f.Stderr)
+	fatal := f.Exit.likeTheRuntime() || !f.Exit.Known
+	if failed.State == "" {
+		// Any log line can begin with "panic: ". The runtime prints a message with
+		// no stack only under GOTRACEBACK=none, and then nothing follows it.
+		fatal = f.Exit.likeTheRuntime() && isBareMessage(f.Stderr[gotrace.Start(f.Stderr):])
+	}
+	if !fatal {
+		return nil, gotrace.Goroutine{}
+	}
+	return c, failed
+}
 
-func lastTrace(exit Exit, stderr []byte) (trace *diag.Crash) {
-	if !exit.mayFollowTrace() {
-		return nil
+func isBareMessage(text []byte) bool {
+	_, rest, _ := strings.Cut(strings.TrimSpace(string(text)), "\n")
+	return rest == "" || strings.HasPrefix(rest, "[signal ") || strings.HasPrefix(rest, "\t")
+}
+
+// fitTrace readies the crash of a trace for a report.
+func (f Facts) fitTrace(c *diag.Crash) {
+	for i := range c.Frames {
+		c.Frames[i].File = scrub.Home(c.Frames[i].File)
 	}
-	result, _ := explain.Read(bytes.NewReader(stderr)) // what was read before an error still counts
-	for i := range result.Findings {
-		switch c := &result.Findings[i].Crash; c.Cause {
-		case diag.CausePanic, diag.CauseFatalError, diag.CauseOutOfMemory:
-			if !c.Recovered {
-				trace = c
-			}
-		case diag.CauseKilled: // such as SIGQUIT's dump
-			if len(c.Frames) > 0 {
-				trace = cmp.Or(trace, c)
-			}
-		}
+	if c.CreatedBy != nil {
+		c.CreatedBy.File = scrub.Home(c.CreatedBy.File)
 	}
-	return trace
+	c.Evidence = nil // the trace's may quote a second panic, which is free text
+	if f.Exit.Known {
+		c.Evidence = []string{"The process ended with " + f.Exit.String() + "."}
+	}
+	if c.Cause == diag.CauseOutOfMemory {
+		c.Notes = []string{"The system refused the Go runtime more memory. " + notes.LessMemory}
+	}
+}
+
+// untraced returns the crash of a process that left no trace.
+func (f Facts) untraced() *diag.Crash {
+	c := &diag.Crash{Message: f.Exit.String()}
+	switch {
+	case !f.Exit.Known:
+		c.Cause, c.Notes = diag.CauseConnectionLost, []string{"It left no trace, and how it ended is not known."}
+	case f.Exit.Signal == syscall.SIGKILL:
+		c.Cause = diag.CauseKilled // the memory evidence has the note
+	case f.Exit.Signal != 0:
+		c.Cause, c.Notes = diag.CauseKilled, []string{notes.Signalled}
+	case f.Exit.Code == 0 && !f.Calls.Busy():
+		c.Cause = diag.CauseCleanExit
+	default:
+		c.Cause = diag.CauseExit
+		c.Notes = []string{"It ended its own process, as log.Fatal and os.Exit do. Its last log line may give the reason."}
+	}
+	fields.Complete(c)
+	return c
 }

@@ -23,12 +23,12 @@ func IsSIGKILL(c *diag.Crash) bool {
 	return c.Cause == diag.CauseKilled && strings.Contains(c.Message, "killed")
 }
 
-// AddTo adds the evidence to a SIGKILL or to the runtime's own out of memory,
-// and for a SIGKILL says what it suggests. Other crashes are left alone.
+// KillsRose reports whether the OOM killer has killed a process in the cgroup.
+func (m Memory) KillsRose() bool { return m.Before.Counted && m.After.Kills > m.Before.Kills }
+
+// AddTo adds the evidence to the crash of a SIGKILL, with what it suggests, or to
+// that of the runtime's own out of memory.
 func (m Memory) AddTo(c *diag.Crash) {
-	if !IsSIGKILL(c) && c.Cause != diag.CauseOutOfMemory {
-		return
-	}
 	add := func(format string, args ...any) { c.Evidence = append(c.Evidence, fmt.Sprintf(format, args...)) }
 	counted := m.Before.Counted && m.After.Counted
 	if m.Peak > 0 {
@@ -51,8 +51,9 @@ func (m Memory) AddTo(c *diag.Crash) {
 	// The count covers the whole group, so even a rise is no proof.
 	note := "SIGKILL came from outside the process: from the kernel when memory ran out, a time limit or a person. " +
 		"If it was memory: give it more, or do less at once."
-	switch nearLimit := m.After.Limit > 0 && m.Peak >= m.After.Limit/10*9; {
-	case counted && m.After.Kills > m.Before.Kills:
+	nearLimit := m.After.Limit > 0 && m.Peak >= m.After.Limit/10*9
+	switch {
+	case m.KillsRose():
 		note = "It was likely killed for lack of memory: the kernel did that to a process in its cgroup. " + notes.LessMemory
 	case nearLimit:
 		note = "It was likely killed for lack of memory: it was near its cgroup's limit. " + notes.LessMemory

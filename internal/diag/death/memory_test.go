@@ -49,8 +49,8 @@ func TestMemoryEvidence(t *testing.T) {
 				}
 				return proc.ReadMemory(os.DirFS(root))
 			}
-			c := Diagnose(Exit{Known: true, Signal: syscall.SIGKILL}, nil)
-			Memory{Before: read(tc.before), After: read(tc.after), Peak: 500 << 20, Whose: "the plugin"}.AddTo(c)
+			memory := Memory{Before: read(tc.before), After: read(tc.after), Peak: 500 << 20, Whose: "the plugin"}
+			c := Facts{Exit: Exit{Known: true, Signal: syscall.SIGKILL}, Memory: memory}.Crash()
 			testkit.Contains(t, c.Text(), tc.want...)
 		})
 	}

@@ -4,31 +4,23 @@ package proc
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/plugsafe/plugsafe/internal/diag/hosts"
 )
 
-// Host returns "terraform", "opentofu" or "tflint" if a process is one of them.
+// Host returns the name of the host that a process is, or "".
 func Host(pid int) string {
 	name, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/comm")
-	return HostNamed(string(name))
+	return hosts.Named(string(name)).Name
 }
 
-// HostNamed is Host for a program's name.
-func HostNamed(name string) string {
-	switch name = strings.ToLower(name); {
-	case strings.Contains(name, "tofu"):
-		return "opentofu"
-	case strings.Contains(name, "tflint"):
-		return "tflint"
-	case strings.Contains(name, "terraform"):
-		return "terraform"
-	}
-	return ""
-}
-
-// Logs reports whether a host's variable, such as TF_LOG, turns its log on.
-func Logs(variable string) bool {
-	level := os.Getenv(variable)
-	return level != "" && !strings.EqualFold(level, "off")
+// Logs reports whether any of a host's variables, such as TF_LOG, turns its log on.
+func Logs(variables ...string) bool {
+	return slices.ContainsFunc(variables, func(variable string) bool {
+		level := os.Getenv(variable)
+		return level != "" && !strings.EqualFold(level, "off")
+	})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/diag/explain"
 	"github.com/plugsafe/plugsafe/internal/diag/death"
+	"github.com/plugsafe/plugsafe/internal/diag/hosts"
 	"github.com/plugsafe/plugsafe/internal/diag/proc"
 )
 
@@ -61,7 +62,9 @@ func Run(name string, args []string) (Outcome, error) {
 			continue
 		}
 		retell(&f.Crash)
-		memory.AddTo(&f.Crash)
+		if death.IsSIGKILL(&f.Crash) || f.Cause == diag.CauseOutOfMemory {
+			memory.AddTo(&f.Crash)
+		}
 		outcome.Deaths = append(outcome.Deaths, f)
 	}
 	return outcome, nil
@@ -71,11 +74,11 @@ func Run(name string, args []string) (Outcome, error) {
 // the user has not, and then keeps that log from the user's screen and disk.
 // finish is to be called once cmd has ended.
 func tapLog(cmd *exec.Cmd, log io.Writer) (finish func(), err error) {
-	if proc.HostNamed(filepath.Base(cmd.Args[0])) == "tflint" {
+	if hosts.Named(filepath.Base(cmd.Args[0])).Name == hosts.TFLint {
 		return tapTFLint(cmd, log), nil
 	}
 	// Any other command may be a wrapper round Terraform or OpenTofu.
-	if !proc.Logs("TF_LOG") && !proc.Logs("TF_LOG_CORE") && !proc.Logs("TF_LOG_PROVIDER") {
+	if !proc.Logs("TF_LOG", "TF_LOG_CORE", "TF_LOG_PROVIDER") {
 		scratch, err := newScratch()
 		if err != nil {
 			return func() {}, err
