@@ -54,11 +54,13 @@ type Client struct {
 func NewClient(g *guard.Guard, config *plugin.ClientConfig) *Client {
 	c := &Client{guard: (*core.Guard)(g).OrDefault(), cmd: config.Cmd, stderr: &tail{}, inFlight: map[*context.Context]struct{}{}}
 	guarded := *config
-	if guarded.Stderr = c.stderr; config.Stderr != nil {
+	guarded.Stderr = c.stderr
+	if config.Stderr != nil {
 		guarded.Stderr = io.MultiWriter(c.stderr, config.Stderr)
 	}
 	guarded.GRPCDialOptions = append(slices.Clone(config.GRPCDialOptions),
 		grpc.WithChainUnaryInterceptor(c.unary), grpc.WithChainStreamInterceptor(c.stream))
+	allowCrashDesk(&guarded)
 	c.inner = plugin.NewClient(&guarded)
 	return c
 }
@@ -91,8 +93,14 @@ func (c *Client) Unwrap() *plugin.Client { return c.inner }
 
 // Explain returns the crash if err comes from the plugin's death, and otherwise
 // err. Calls over net/rpc or a brokered connection need it, since they pass no
-// interceptor of ours. It may wait up to 2 s for the process to end.
-func (c *Client) Explain(ctx context.Context, err error) error { return c.explain(ctx, "", nil, err) }
+// interceptor of ours. It may wait up to 2 s for the process to end. It also
+// returns the whole crash that a guarded plugin recovered from in a net/rpc call.
+func (c *Client) Explain(ctx context.Context, err error) error {
+	if crash := recoveredCrash(ctx, c.inner, err); crash != nil {
+		return crash
+	}
+	return c.explain(ctx, "", nil, err)
+}
 
 func (c *Client) unary(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
 	if core.IsPlumbing(method) || ctx.Value(probing{}) != nil {

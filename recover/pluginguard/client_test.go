@@ -140,7 +140,10 @@ func TestExplainForNetRPC(t *testing.T) {
 	h := newHost(config(t, "-netrpc"))
 	client := testplugin.Dispense[*rpc.Client](t, h.Client, "netrpc")
 	var reply string
-	if err := client.Call("Plugin.Do", "nil", &reply); h.Explain(ctx, err) != err || h.Explain(ctx, nil) != nil { //nolint:errorlint // must be the very same
+	if crash := crashOf(t, h.Explain(ctx, client.Call("Plugin.Do", "nil", &reply)), diag.CausePanic); !crash.Recovered {
+		t.Errorf("a living plugin's crash was not recovered: %v", crash)
+	}
+	if err := client.Call("Plugin.Missing", "", &reply); h.Explain(ctx, err) != err || h.Explain(ctx, nil) != nil { //nolint:errorlint // must be the very same
 		t.Error("changed the error of a living plugin")
 	}
 	_ = crashOf(t, h.Explain(ctx, client.Call("Plugin.Do", "goroutine", &reply)), diag.CausePanic)

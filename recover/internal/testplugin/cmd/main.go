@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"encoding/base64"
 	"flag"
 	"fmt"
 	"log"
@@ -27,6 +28,7 @@ import (
 var (
 	unguarded = flag.Bool("unguarded", false, "serve without plugsafe")
 	monitored = flag.Bool("monitor", false, "start the monitor")
+	logLines  = flag.Int("lines", 5, "how many log lines the monitor shows")
 	netRPC    = flag.Bool("netrpc", false, "serve net/rpc")
 	version   = flag.Uint("version", 1, "the protocol version")
 	before    = flag.String("before", "echo", "a command to do before serving")
@@ -47,7 +49,7 @@ func main() {
 	}
 	g = guard.New(opts)
 	if *monitored {
-		monitor.Start(g)
+		monitor.Start(g, monitor.LogLines(*logLines))
 	}
 	do(context.Background(), nil, *before)
 
@@ -83,8 +85,7 @@ func service(broker *plugin.GRPCBroker) testplugin.Service {
 type RPC struct{}
 
 // Do is its one method.
-func (RPC) Do(text string, reply *string) (err error) {
-	defer g.Recover(context.Background(), &err)
+func (RPC) Do(text string, reply *string) error {
 	*reply = do(context.Background(), nil, text)
 	return nil
 }
@@ -101,6 +102,10 @@ func do(ctx context.Context, broker *plugin.GRPCBroker, commands string) (reply 
 			fmt.Println(argument)
 		case "log":
 			log.Print(argument)
+		case "getenv": // logs text that was in no request
+			log.Print(os.Getenv(argument))
+		case "basic":
+			log.Print("signed in as ", base64.StdEncoding.EncodeToString([]byte("admin:"+argument)))
 		case "stderr":
 			fmt.Fprintln(log.Writer(), argument)
 		case "count": // numbered lines, from a given one
