@@ -123,7 +123,8 @@ func TestSendPostsWhatTheDryRunPrints(t *testing.T) {
 		t.Errorf("sent %q\nnot  %q", got, dry.Stdout)
 	}
 	expect(t, plugsafe("", "list"), exitOK, " sent ")
-	if expect(t, plugsafe("", "send", "--again", id), exitOK, "Sent "); len(bodies()) != 2 {
+	expect(t, plugsafe("", "send", "--again", id), exitOK, "Sent ")
+	if len(bodies()) != 2 {
 		t.Errorf("--again made %d posts in all", len(bodies()))
 	}
 }

@@ -41,17 +41,20 @@ func runSend(c *call) int {
 	}
 	var err error
 	if *dsn != "" {
-		if s.target, err = sentry.ParseDSN(*dsn); err != nil {
+		s.target, err = sentry.ParseDSN(*dsn)
+		if err != nil {
 			return c.fail(err)
 		}
 	}
 	var ps problems
 	var reports []stored
-	if s.dir, err = store.Open(); *all { // a report's own file needs no folder
+	s.dir, err = store.Open()
+	if *all { // a report's own file needs no folder
 		if err != nil {
 			return c.fail(err)
 		}
-		if reports = c.readFolder(s.dir, &ps); len(reports) == 0 {
+		reports = c.readFolder(s.dir, &ps)
+		if len(reports) == 0 {
 			c.note("no reports to send in " + shownName(string(s.dir)))
 		}
 	}

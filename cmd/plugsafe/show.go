@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
 	"github.com/plugsafe/plugsafe/internal/report/sentry"
 )
 
@@ -27,7 +28,7 @@ func runShow(c *call) int {
 		return c.fail(err)
 	}
 	crash := r.Crash
-	if k := issues.Lookup(crash.Fingerprint, crash.Build.Version); k != nil {
+	if k := issues.Find(fields.Signature(crash), crash.Fingerprint, crash.Build.Version); k != nil {
 		crash.Known = k
 	}
 	switch {

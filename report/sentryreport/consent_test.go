@@ -86,15 +86,15 @@ func TestEmptyDSNDoesNothing(t *testing.T) {
 
 func TestMalformedDSN(t *testing.T) {
 	for dsn, want := range map[string]string{
-		"https://k3y:hunter2@127.0.0.1:port/1": "not a URL",
-		"https://k3y:hunter2%zz@127.0.0.1/1":   "not a URL",
-		"k3y:hunter2@127.0.0.1/1":              "neither https:// nor http://",
-		"https://k3y:hunter2@/1":               "no host",
-		"https://127.0.0.1/1":                  "no key",
-		"https://k3y%0d%0aX:hunter2@[::1]/1":   "its key has a character",
-		"https://k3y:hunter2@127.0.0.1":        "does not end in a project id",
-		"https://k3y:hunter2@127.0.0.1/1/":     "does not end in a project id",
-		`https://k3y:hunter2@127.0.0.1/1"`:     "its project id has a character",
+		"https://k3y:hunter2@127.0.0.1:port/1": "invalid url",
+		"https://k3y:hunter2%zz@127.0.0.1/1":   "invalid url",
+		"k3y:hunter2@127.0.0.1/1":              "invalid scheme",
+		"https://k3y:hunter2@/1":               "empty host",
+		"https://127.0.0.1/1":                  "empty username",
+		"https://k3y%0d%0aX:hunter2@[::1]/1":   "key or project id has a character",
+		"https://k3y:hunter2@127.0.0.1":        "empty project id",
+		"https://k3y:hunter2@127.0.0.1/1/":     "empty project id",
+		`https://k3y:hunter2@127.0.0.1/1"`:     "key or project id has a character",
 	} {
 		reporter, err := sentryreport.New(sentryreport.Options{DSN: dsn})
 		if err == nil || reporter != nil {

@@ -251,9 +251,8 @@ func TestFlushTriesOnceMore(t *testing.T) {
 	server, m := fakesentry.New(t), newMachine(t)
 	server.HangUp()
 	p := m.start(plugin{DSN: server.DSN(), Crashes: 1, Stay: true})
-	for len(server.Requests()) == 0 || strings.Contains(m.want(store.Queued, 0).Detail, "no answer") {
-		time.Sleep(2 * time.Millisecond)
-	}
+	server.Await(1)
+	testkit.Eventually(t, "the hang-up is recorded", func() bool { return !strings.Contains(m.want(store.Queued, 0).Detail, "no answer") })
 	server.Answer(200)
 	testkit.Contains(t, p.wait(), "flush: <nil>")
 	m.want(store.Sent, 1)

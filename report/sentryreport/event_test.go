@@ -34,7 +34,8 @@ func TestEvent(t *testing.T) {
 		"os": runtime.GOOS, "arch": runtime.GOARCH, "go_version": runtime.Version(),
 		"cause": "panic", "kind": "nil-dereference", "program": "acme", "report_id": string(e.EventID),
 	}
-	if delete(e.Tags, "revision"); !maps.Equal(e.Tags, want) {
+	delete(e.Tags, "revision")
+	if !maps.Equal(e.Tags, want) {
 		t.Errorf("tags %v, want %v", e.Tags, want)
 	}
 	x := e.Exception[0]

@@ -207,7 +207,8 @@ func TestThePrivacyPageListsEveryField(t *testing.T) {
 		listed := map[string]bool{}
 		for _, cell := range regexp.MustCompile(`(?m)^\|[^|]*`).FindAllString(section, -1) {
 			for _, name := range regexp.MustCompile("`([^`]+)`").FindAllStringSubmatch(cell, -1) {
-				if listed[name[1]] = true; !fields[name[1]] {
+				listed[name[1]] = true
+				if !fields[name[1]] {
 					t.Errorf("%q lists %s, which does not exist", heading, name[1])
 				}
 			}

@@ -82,7 +82,7 @@ func TestAKnownIssuesFileReadsTheSame(t *testing.T) {
 	}
 	for version, regression := range map[string]bool{"0.6.0": false, "v0.6.1-rc.1": false, "dev": false, "0.6.1": true, "0.10.0": true} {
 		want := &diag.Known{Link: "https://example.com/acme/issues/41", FixedIn: "0.6.1", Workaround: "Add a retry_policy block to the queue.", Regression: regression}
-		if got := issues.Lookup("4224e992e009e9e2", version); !reflect.DeepEqual(got, want) {
+		if got := issues.Find("", "4224e992e009e9e2", version); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: %+v", version, got)
 		}
 	}
@@ -100,7 +100,8 @@ func TestFingerprintsNeverChange(t *testing.T) {
 		if f[3] != "" {
 			c.Frames = append(c.Frames, diag.Frame{Function: f[3]}, diag.Frame{Function: "main.caller"})
 		}
-		if fields.Complete(c); c.Fingerprint != f[0] || c.Kind != f[2] || c.Culprit != f[3] {
+		fields.Complete(c)
+		if c.Fingerprint != f[0] || c.Kind != f[2] || c.Culprit != f[3] {
 			t.Errorf("%s gives %s | %s | %s", line, c.Fingerprint, c.Kind, c.Culprit)
 		}
 	}

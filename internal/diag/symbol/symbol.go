@@ -3,6 +3,7 @@ package symbol
 
 import (
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -82,8 +83,9 @@ func InApp(function, module string) bool {
 	return pkg == "main" || within(strings.TrimSuffix(pkg, "_test"), module)
 }
 
-// Blamable reports whether a function can be a culprit: it is in neither the
-// standard library nor a value library that panics when misused.
+// Blamable reports whether a function is in neither the standard library nor a
+// value library that panics when misused. Fingerprints hash the first such
+// function of a stack, so its results must never change.
 func Blamable(function string) bool {
 	return !Standard(function) && !ValueLibrary(function)
 }
@@ -91,9 +93,13 @@ func Blamable(function string) bool {
 // ValueLibrary reports whether a function is in go-cty or tftypes.
 func ValueLibrary(function string) bool {
 	pkg := Package(function)
-	return within(pkg, "github.com/zclconf/go-cty") || within(pkg, "github.com/hashicorp/go-cty") ||
-		within(pkg, "github.com/hashicorp/terraform-plugin-go/tftypes") ||
-		within(pkg, "github.com/hashicorp/terraform-plugin-go/tfprotov5/tftypes")
+	return slices.ContainsFunc(valueLibraries, func(root string) bool { return within(pkg, root) })
+}
+
+// valueLibraries decide which function a fingerprint hashes, so the list is frozen.
+var valueLibraries = []string{
+	"github.com/zclconf/go-cty", "github.com/hashicorp/go-cty",
+	"github.com/hashicorp/terraform-plugin-go/tftypes", "github.com/hashicorp/terraform-plugin-go/tfprotov5/tftypes",
 }
 
 // Runtime reports whether a function is part of the Go runtime.

@@ -61,12 +61,14 @@ func encode(c *diag.Crash, eventID string, opts Options) (data []byte, err error
 	event := newEvent(c, opts.IncludeText)
 	event.EventID = sentry.EventID(eventID)
 	if opts.BeforeSend != nil {
-		if event = opts.BeforeSend(event, fields.Copy(c)); event == nil {
+		event = opts.BeforeSend(event, fields.Copy(c))
+		if event == nil {
 			return nil, errDropped
 		}
 		event.EventID, event.Type = sentry.EventID(eventID), ""
 	}
-	if data, err = json.Marshal(event); err != nil {
+	data, err = json.Marshal(event)
+	if err != nil {
 		return nil, fmt.Errorf("the event cannot be written as JSON: %s", scrub.Scrubber{}.Scrub(err.Error(), maxTag))
 	}
 	if len(data) > maxEvent {
@@ -170,7 +172,8 @@ func scopesContext(scopes []diag.Scope, text textFilter) sentry.Context {
 		if key == "type" { // that key tells Sentry what kind of context this is
 			key = "type_"
 		}
-		if size += len(key) + len(value) + len(`"":"",`); size <= maxContext && context[key] == nil {
+		size += len(key) + len(value) + len(`"":"",`)
+		if size <= maxContext && context[key] == nil {
 			context[key] = value
 		}
 	}
@@ -215,7 +218,8 @@ func envelope(event []byte, sentAt time.Time) ([]byte, error) {
 	if err := errors.Join(json.Compact(&payload, event), json.Unmarshal(event, &header)); err != nil {
 		return nil, errors.New("the queued event is damaged")
 	}
-	if header.SentAt = ""; !sentAt.IsZero() {
+	header.SentAt = ""
+	if !sentAt.IsZero() {
 		header.SentAt = sentAt.UTC().Format(time.RFC3339)
 	}
 	line, err := json.Marshal(header)

@@ -60,7 +60,8 @@ func Send(ctx context.Context, dir store.Dir, r *store.Report, t *Target, opts O
 	a := t.post(ctx, body)
 	record := func(r *store.Report) {
 		d = r.Delivery(t.id)
-		if d.Server = t.server; d.State != store.Queued {
+		d.Server = t.server
+		if d.State != store.Queued {
 			d.Count = r.Count
 		}
 		d = a.settle(d)

@@ -167,7 +167,8 @@ func (a answer) settle(d store.Delivery) store.Delivery {
 
 // note tells the other processes what the answer says about the server.
 func (a answer) note(q *store.Queue) {
-	if q.LimitedUntil = plausible(q.LimitedUntil); a.limitedUntil.After(q.LimitedUntil) {
+	q.LimitedUntil = plausible(q.LimitedUntil)
+	if a.limitedUntil.After(q.LimitedUntil) {
 		q.LimitedUntil = a.limitedUntil
 	}
 	if !a.timedOut {

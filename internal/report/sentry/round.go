@@ -38,7 +38,8 @@ func (s *Sender) round() *holdup {
 	var inMemory []*bug
 	own := map[string]bool{}
 	for name, b := range s.bugs {
-		if own[name] = true; b.memory.State == store.Queued {
+		own[name] = true
+		if b.memory.State == store.Queued {
 			inMemory = append(inMemory, b)
 		}
 	}
@@ -157,7 +158,8 @@ func (s *Sender) sendOwn(name string) *holdup {
 
 // sendStored sends a report's queued event, unless another process has taken it.
 func (s *Sender) sendStored(name string, own bool) (h *holdup, taken bool) {
-	if h = s.rateLimited(); h == nil && !own {
+	h = s.rateLimited()
+	if h == nil && !own {
 		h = s.silent()
 	}
 	if h != nil {

@@ -102,7 +102,8 @@ func (s *Sender) count(c *diag.Crash) (b *bug, look bool) {
 	name := store.Name(c)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if b = s.bugs[name]; b == nil {
+	b = s.bugs[name]
+	if b == nil {
 		b = &bug{memory: store.Delivery{Target: s.target.id}}
 		s.bugs[name] = b
 	}
@@ -144,7 +145,8 @@ func (s *Sender) queue(b *bug, c *diag.Crash) error {
 	}
 	// The hook runs before the folder is locked: it may take any time.
 	event, err := encode(c, eventID, s.opts)
-	if next.Event = event; err != nil {
+	next.Event = event
+	if err != nil {
 		next.State, next.Detail = store.Dropped, err.Error()
 	}
 	if r == nil || !s.save(c, last, next) {
@@ -162,7 +164,8 @@ func (s *Sender) report(c *diag.Crash) *store.Report {
 	}
 	r, err := store.Read(s.dir.Path(c))
 	if err != nil { // the guard does not wait long for a slow disk
-		if r, err = s.dir.Update(c, func(*store.Report) {}); err != nil {
+		r, err = s.dir.Update(c, func(*store.Report) {})
+		if err != nil {
 			return nil
 		}
 	}
@@ -174,7 +177,8 @@ func (s *Sender) report(c *diag.Crash) *store.Report {
 func (s *Sender) save(c *diag.Crash, last, next store.Delivery) bool {
 	found := false
 	err := s.dir.Deliver(s.target.id, store.Name(c), func(_ *store.Queue, r *store.Report) bool {
-		if found = r != nil; !found {
+		found = r != nil
+		if !found {
 			return false
 		}
 		if now := r.Delivery(s.target.id); now.State != last.State || !now.Time.Equal(last.Time) {

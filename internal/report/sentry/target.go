@@ -9,8 +9,9 @@
 //	outcome, err := sentry.Send(ctx, dir, report, target, opts) // the same bytes
 //	fmt.Println(sentry.Status(report))
 //
-// Of sentry-go it uses the event's types only. The client reads the environment
-// of another application, and its transports do not tell an event's outcome.
+// Of sentry-go it uses the DSN's parser and the event's types only. The client
+// reads the environment of another application, and its transports do not tell
+// an event's outcome.
 package sentry
 
 import (
@@ -18,8 +19,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"net/url"
-	"path"
 	"strings"
+
+	"github.com/getsentry/sentry-go"
 )
 
 // A Target is the Sentry project that a DSN names.
@@ -32,29 +34,21 @@ type Target struct {
 
 // ParseDSN checks a DSN. Its errors never quote it, since it may hold a secret.
 func ParseDSN(dsn string) (*Target, error) {
-	u, err := url.Parse(strings.TrimSpace(dsn))
+	parsed, err := sentry.NewDsn(strings.TrimSpace(dsn))
 	if err != nil {
-		return nil, badDSN("it is not a URL")
+		// After "invalid url" comes the DSN itself.
+		why, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "[Sentry] DsnParseError: "), ":")
+		return nil, badDSN(why)
 	}
-	key := u.User.Username()
-	secret, _ := u.User.Password()
-	prefix, project := path.Split(u.Path)
-	switch {
-	case u.Scheme != "https" && u.Scheme != "http":
-		return nil, badDSN("it starts with neither https:// nor http://")
-	case u.Hostname() == "":
-		return nil, badDSN("it has no host")
-	case key == "":
-		return nil, badDSN("it has no key")
-	case !isToken(key + secret): // they go into a header
-		return nil, badDSN("its key has a character that is not a letter, a digit, - or _")
-	case project == "":
-		return nil, badDSN("it does not end in a project id")
-	case !isToken(project):
-		return nil, badDSN("its project id has a character that is not a letter, a digit, - or _")
+	key, project := parsed.GetPublicKey(), parsed.GetProjectID()
+	if !isToken(key + parsed.GetSecretKey() + project) { // they go into a header and a path
+		return nil, badDSN("its key or project id has a character that is not a letter, a digit, - or _")
 	}
-	endpoint := url.URL{Scheme: u.Scheme, Host: strings.ToLower(u.Host), Path: prefix + "api/" + project + "/envelope/"}
-	t := &Target{endpoint: endpoint.String(), key: key, secret: secret, server: endpoint.Host + "/" + project}
+	// GetAPIURL would lose the brackets of an IPv6 address, and a default port.
+	// The second would change id, which released queues are filed under.
+	u, _ := url.Parse(strings.TrimSpace(dsn)) // NewDsn has parsed it
+	endpoint := url.URL{Scheme: u.Scheme, Host: strings.ToLower(u.Host), Path: parsed.GetPath() + "/api/" + project + "/envelope/"}
+	t := &Target{endpoint: endpoint.String(), key: key, secret: parsed.GetSecretKey(), server: endpoint.Host + "/" + project}
 	sum := sha256.Sum256([]byte(t.endpoint + "\x00" + key))
 	t.id = hex.EncodeToString(sum[:8])
 	return t, nil

@@ -35,7 +35,8 @@ func (s *Sender) wake() {
 
 func (s *Sender) wakeLocked() {
 	w := &s.worker
-	if w.again = true; w.running == nil {
+	w.again = true
+	if w.running == nil {
 		w.running = make(chan struct{})
 		go s.work()
 	}

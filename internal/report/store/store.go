@@ -75,8 +75,7 @@ func (d Dir) Update(c *diag.Crash, change func(*Report)) (r *Report, err error) 
 	err = d.Locked(func() error {
 		path := d.Path(c)
 		r, err = Read(path)
-		var unreadable *fs.PathError
-		if errors.Is(err, ErrNewerFormat) || (errors.As(err, &unreadable) && !errors.Is(err, fs.ErrNotExist)) {
+		if mayBeSound(err) {
 			return err
 		}
 		fresh := err != nil
@@ -94,6 +93,13 @@ func (d Dir) Update(c *diag.Crash, change func(*Report)) (r *Report, err error) 
 		return nil
 	})
 	return r, err
+}
+
+// mayBeSound reports whether an error of Read leaves open that the file holds a
+// good report, which must then not be replaced.
+func mayBeSound(err error) bool {
+	var unreadable *fs.PathError
+	return errors.Is(err, ErrNewerFormat) || (errors.As(err, &unreadable) && !errors.Is(err, fs.ErrNotExist))
 }
 
 // write replaces a report's file. The caller holds the lock.
@@ -148,7 +154,8 @@ func (d Dir) WriteFile(name string, data []byte) error {
 		return err
 	}
 	_, err = f.Write(data)
-	if err = errors.Join(err, f.Close()); err == nil {
+	err = errors.Join(err, f.Close())
+	if err == nil {
 		err = os.Rename(temp, filepath.Join(string(d), name))
 	}
 	if err != nil {
@@ -191,7 +198,8 @@ func (d Dir) prune(keep string) {
 	for _, info := range infos {
 		size += info.Size()
 		if path := filepath.Join(string(d), info.Name()); path != keep {
-			if count++; count > MaxReports || size > MaxBytes {
+			count++
+			if count > MaxReports || size > MaxBytes {
 				_ = os.Remove(path)
 			}
 		}

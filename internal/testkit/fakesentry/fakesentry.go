@@ -128,8 +128,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	request, err := Parse(body)
 	request.Header = r.Header
 	auth := r.Header.Get("X-Sentry-Auth")
-	if r.Method != http.MethodPost || r.URL.Path != "/api/42/envelope/" || r.Header.Get("Content-Type") != "application/x-sentry-envelope" ||
-		!strings.HasPrefix(auth, "Sentry sentry_version=7,") || !strings.Contains(auth, "sentry_key="+Key) {
+	authorised := strings.HasPrefix(auth, "Sentry sentry_version=7,") && strings.Contains(auth, "sentry_key="+Key)
+	addressed := r.Method == http.MethodPost && r.URL.Path == "/api/42/envelope/"
+	if !authorised || !addressed || r.Header.Get("Content-Type") != "application/x-sentry-envelope" {
 		err = fmt.Errorf("%s %s with %v", r.Method, r.URL, r.Header)
 	}
 	if err != nil {

@@ -4,7 +4,7 @@ package core
 
 import (
 	"cmp"
-	"errors"
+	"context"
 	"io"
 	"os"
 	"path"
@@ -18,9 +18,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/diag/known"
 	"github.com/plugsafe/plugsafe/internal/diag/symbol"
-	"github.com/plugsafe/plugsafe/internal/report/store"
+	"github.com/plugsafe/plugsafe/internal/report/publish"
 	"github.com/plugsafe/plugsafe/report"
 )
 
@@ -43,36 +42,21 @@ type Guard struct {
 	watcher atomic.Pointer[Watcher]
 	ambient atomic.Pointer[func() Call]
 
-	once   sync.Once
-	loaded loaded
+	// A healthy run pays for neither of these until it flushes.
+	once      sync.Once
+	build     diag.Build
+	publisher *publish.Publisher
 
 	secrets processSecrets
 
 	stacks stackCache
 	exits  exitLog
-
-	mu   sync.Mutex
-	bugs map[bugKey]*bug
-}
-
-// loaded is what a healthy run does not pay for until it flushes.
-type loaded struct {
-	build diag.Build
-
-	// These two wait for a crash, since a fault in either is logged.
-	opening sync.Once
-	known   known.Issues
-	dir     store.Dir // empty for none
-
-	// log is first, then the user's reporters.
-	sinks  []*sink
-	logger hclog.Logger
 }
 
 // New returns a guard.
 func New(config Config) *Guard {
 	config.Reporters = append([]report.Reporter(nil), config.Reporters...)
-	return &Guard{config: config, stderr: logOutput(), nilPanics: nilPanics()}
+	return &Guard{config: config, stderr: publish.Stderr(), nilPanics: nilPanics()}
 }
 
 func nilPanics() (invisible bool) {
@@ -81,49 +65,30 @@ func nilPanics() (invisible bool) {
 	panic(nothing)
 }
 
-func (g *Guard) load() *loaded {
+func (g *Guard) load() *Guard {
 	g.once.Do(func() {
-		l := &g.loaded
-		l.build = buildOf(g.config)
-		if l.logger = g.config.Logger; l.logger == nil {
-			l.logger = hclog.New(&hclog.LoggerOptions{JSONFormat: true, Output: cmp.Or(g.stderr, logOutput())})
-		}
-		l.sinks = []*sink{{reporter: report.Hclog(l.logger)}}
-		for _, r := range g.config.Reporters {
-			if r != nil {
-				l.sinks = append(l.sinks, &sink{reporter: r, log: l.warn})
-			}
-		}
+		g.build = buildOf(g.config)
+		g.publisher = publish.New(g.config.Logger, cmp.Or(g.stderr, publish.Stderr()), g.config.Reporters, g.config.KnownIssues)
 	})
-	return &g.loaded
+	return g
 }
 
-// open is load for a crash.
-func (g *Guard) open() *loaded {
-	l := g.load()
-	l.opening.Do(func() {
-		var err error
-		if l.dir, err = store.Open(); err != nil && !errors.Is(err, store.ErrOff) {
-			l.warn("plugsafe could not keep a report", "error", err.Error())
-		}
-		if len(g.config.KnownIssues) > 0 {
-			if l.known, err = known.Parse(g.config.KnownIssues); err != nil {
-				l.warn("plugsafe could not read the known issues", "error", err.Error())
-			}
-		}
-	})
-	return l
-}
+// Inline is embedded by a reporter of ours that must have a crash before its
+// call returns.
+type Inline = publish.Inline
+
+// Publish gives a scrubbed crash its ID, count and report, and tells the
+// reporters. It returns within 250 ms, whatever they and the disk do.
+func (g *Guard) Publish(ctx context.Context, c *diag.Crash) { g.load().publisher.Publish(ctx, c) }
+
+// Flush waits until reports are written and reporters are done, or ctx ends.
+func (g *Guard) Flush(ctx context.Context) error { return g.or(ctx).load().publisher.Flush(ctx) }
+
+// FlushAtExit flushes for as long as a host lets a plugin take to end.
+func (g *Guard) FlushAtExit() { g.load().publisher.FlushAtExit() }
 
 // Warn logs a warning without waiting for it: nobody may be reading stderr.
-func (g *Guard) Warn(message string, pairs ...any) { g.load().warn(message, pairs...) }
-
-func (l *loaded) warn(message string, pairs ...any) {
-	l.sinks[0].push(true, func() error {
-		l.logger.Warn(message, pairs...)
-		return nil
-	})
-}
+func (g *Guard) Warn(message string, pairs ...any) { g.load().publisher.Warn(message, pairs...) }
 
 // Build describes the running program.
 func (g *Guard) Build() diag.Build { return g.load().build }

@@ -1,6 +1,6 @@
 //go:build unix
 
-package core
+package publish
 
 import (
 	"io"
@@ -21,12 +21,12 @@ func (f rawFile) Write(p []byte) (n int, err error) {
 	}
 	var failure error
 	err = conn.Write(func(fd uintptr) (done bool) {
-		for n < len(p) && (failure == nil || failure == syscall.EINTR || failure == syscall.EAGAIN) {
+		for n < len(p) && canWriteOn(failure) {
 			var wrote int
 			wrote, failure = syscall.Write(int(fd), p[n:])
 			n += max(wrote, 0)
 			if failure == syscall.EAGAIN {
-				return false
+				return false // conn calls again when there is room
 			}
 		}
 		return true
@@ -35,4 +35,8 @@ func (f rawFile) Write(p []byte) (n int, err error) {
 		return n, err
 	}
 	return n, failure
+}
+
+func canWriteOn(last error) bool {
+	return last == nil || last == syscall.EINTR || last == syscall.EAGAIN
 }

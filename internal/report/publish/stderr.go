@@ -1,4 +1,4 @@
-package core
+package publish
 
 import (
 	"io"
@@ -9,7 +9,8 @@ import (
 // that hosts do not log.
 var originalStderr = os.Stderr
 
-func logOutput() io.Writer {
+// Stderr returns the standard error that a host reads.
+func Stderr() io.Writer {
 	if os.Getenv("PLUGIN_PROTOCOL_VERSIONS") != "" { // a go-plugin host started us
 		return harmless(originalStderr)
 	}

@@ -1,4 +1,4 @@
-package core
+package publish
 
 import (
 	"context"
@@ -13,6 +13,9 @@ import (
 // maxQueue bounds what a stuck reporter can pile up. Mere repeats may fill
 // half of it, which leaves room for new bugs.
 const maxQueue = 2048
+
+// maxError bounds what the log shows of a reporter's error.
+const maxError = 256
 
 var errReporterCrashed = errors.New("it panicked or called runtime.Goexit")
 
@@ -44,6 +47,8 @@ func (s *sink) push(important bool, job func() error) <-chan struct{} {
 
 func (s *sink) idle() <-chan struct{} { return s.push(true, func() error { return nil }) }
 
+// drain runs the queue. A job that panics or calls Goexit ends this goroutine,
+// so another takes over.
 func (s *sink) drain() {
 	finished := false
 	defer func() {
@@ -79,7 +84,7 @@ func (s *sink) fail(err error) {
 	if s.log != nil {
 		s.failed.Do(func() {
 			s.log("a plugsafe reporter failed", "reporter", fmt.Sprintf("%T", s.reporter),
-				"error", scrub.Scrubber{}.Scrub(err.Error(), maxScopeValue))
+				"error", scrub.Scrubber{}.Scrub(err.Error(), maxError))
 		})
 	}
 }
@@ -97,6 +102,7 @@ func (s *sink) flush(ctx context.Context, errp *error) <-chan struct{} {
 		defer close(done)
 		defer func() { _ = recover() }()
 		if doneBefore(ctx, idle) {
+			// This error stands if the reporter's Flush never returns a result.
 			*errp = fmt.Errorf("plugsafe: flush of %T: %w", s.reporter, errReporterCrashed)
 			*errp = flusher.Flush(ctx)
 		} else {
