@@ -37,6 +37,7 @@ func commands() []command {
 		{"explain", "[FILE...]", "Say what failed in a log or a bug report, and whose bug it is", runExplain},
 		{"group", "PATH...", "Sort many logs and reports into distinct bugs", runGroup},
 		{"run", "-- COMMAND...", "Run terraform, tofu or tflint, and explain any plugin that dies", runRun},
+		{"probe", "PROVIDER", "Find the configurations that crash a Terraform provider", runProbe},
 		{"list", "", "List the crash reports on this machine", runList},
 		{"show", "ID", "Show one report", runShow},
 		{"send", "ID...", "Send reports to Sentry", runSend},

@@ -1,0 +1,166 @@
+package config
+
+import (
+	"maps"
+
+	"github.com/plugsafe/plugsafe/internal/tfproto"
+)
+
+// A Change is one departure from a valid configuration.
+type Change struct {
+	At   *Shape
+	Kind ChangeKind
+	// Rank orders changes by how likely they are to crash a provider, lowest first.
+	Rank int
+
+	to Value // for an Odd change
+}
+
+// A ChangeKind says what a Change puts in its place.
+type ChangeKind int
+
+// The kinds of change.
+const (
+	Odd      ChangeKind = iota // one exact value, which is no use if validation refuses it
+	Ordinary                   // any value that validation accepts
+	Blank                      // an object whose required strings are all empty
+	Unknown                    // an ordinary value that is not known until the apply
+	Absent
+)
+
+// The ranks follow how many crash sites each kind of change found in released providers.
+const (
+	RankLikely   = 1 // [""] and an empty block, which SDKv2 turns into a nil element
+	RankOften    = 2 // an empty required string, and "null" as JSON
+	RankOrdinary = 3
+	RankSeldom   = 5
+	RankRare     = 7
+)
+
+// maxShapes bounds the changes of a type. Schemas that unroll a recursive type
+// have hundreds of thousands of places, of which the outer ones say enough.
+const maxShapes = 2000
+
+// Changes returns every change to try on configurations of a shape.
+func (s *Shape) Changes() (changes []Change) {
+	places := []*Shape{s}
+	for i := 0; i < len(places) && i < maxShapes; i++ {
+		for _, child := range places[i].children() {
+			if !child.readOnly && !child.isImplicitID() {
+				places = append(places, child)
+				changes = append(changes, child.ownChanges()...)
+			}
+		}
+	}
+	return changes
+}
+
+// isImplicitID reports whether s is the optional "id" that SDKv2 adds to every type.
+func (s *Shape) isImplicitID() bool {
+	return s.Name == "id" && s.Parent.Parent == nil && !s.Required && s.description == ""
+}
+
+func (s *Shape) ownChanges() (changes []Change) {
+	add := func(kind ChangeKind, rank int) { changes = append(changes, Change{At: s, Kind: kind, Rank: rank}) }
+	odd := func(rank int, values ...Value) {
+		for _, v := range values {
+			changes = append(changes, Change{At: s, Rank: rank, to: v})
+		}
+	}
+	switch s.Kind {
+	case tfproto.String:
+		odd(s.rankOfEmpty(), Text(""))
+		if s.holdsJSON() {
+			odd(RankOften, Text("null"))
+			odd(RankSeldom, Text("[]"), Text("[null]"))
+		} else {
+			odd(RankRare, Text("null"))
+		}
+	case tfproto.Number:
+		odd(RankSeldom, number("0"), number("-1"))
+	case tfproto.Bool:
+		odd(RankSeldom, boolean("false"))
+	case tfproto.Dynamic:
+		odd(RankOrdinary, Text(""), number("1"), list(), list(Value{}), object(nil))
+	case tfproto.Object:
+		add(Blank, RankLikely)
+	case tfproto.List, tfproto.Set, tfproto.Map:
+		if !s.block {
+			odd(RankSeldom, s.empty())
+		}
+	}
+
+	// The protocol has no null for a block, and no unknown but in a dynamic block.
+	if s.Named().block {
+		if s.block {
+			add(Ordinary, RankOrdinary)
+		}
+		return changes
+	}
+	if s.isElement() || s.nullable {
+		odd(RankOrdinary+1, Value{})
+	}
+	if !s.isElement() && !s.Required {
+		add(Ordinary, RankOrdinary)
+	}
+	add(Unknown, RankRare+1)
+	return changes
+}
+
+func (s *Shape) rankOfEmpty() int {
+	switch {
+	case s.isElement() && s.Parent.Kind != tfproto.Map:
+		return RankLikely
+	case s.Required:
+		return RankOften
+	}
+	return RankSeldom
+}
+
+func (s *Shape) empty() Value {
+	if s.Kind == tfproto.Map {
+		return object(nil)
+	}
+	return list()
+}
+
+// Apply returns a whole configuration with the change made.
+func (c Change) Apply(root Value) Value {
+	to := c.to
+	switch c.Kind {
+	case Ordinary:
+		to = c.At.Ordinary()
+	case Blank:
+		to = c.At.blank()
+	case Unknown:
+		to = c.At.In(root)
+		if to.IsNull() {
+			to = c.At.Ordinary()
+		}
+		to.Unknown = true
+	}
+	return c.At.Put(root, to)
+}
+
+func (s *Shape) blank() Value {
+	fields := map[string]Value{}
+	if s.whole {
+		return object(fields)
+	}
+	maps.Copy(fields, s.Ordinary().Fields)
+	for name, field := range fields {
+		if field.Kind == tfproto.String {
+			fields[name] = Text("")
+		}
+	}
+	return object(fields)
+}
+
+// Enclosing returns the nearest object around s, which may be the root.
+func (s *Shape) Enclosing() *Shape {
+	outer := s.Parent
+	for outer.Parent != nil && outer.Kind != tfproto.Object {
+		outer = outer.Parent
+	}
+	return outer
+}

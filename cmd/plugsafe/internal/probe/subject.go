@@ -1,0 +1,135 @@
+package probe
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/plugsafe/plugsafe/cmd/plugsafe/internal/probe/config"
+)
+
+// A subject is one type or function, with what is still to be tried on it. One
+// worker at a time has it, so its trials come in the same order in every run.
+type subject struct {
+	mode  Mode
+	name  string
+	order int // among subjects whose next jobs are equally promising
+	queue []job
+	busy  bool
+
+	shape *config.Shape
+	// bases holds a valid configuration in which an object exists, or null if none
+	// was found. That of the root is the baseline.
+	bases map[*config.Shape]config.Value
+	// baseline is how the baseline's own trial ended.
+	baseline outcome
+	// harmless are the ordinary changes that got as far as the baseline does.
+	harmless []config.Change
+	// full is a valid configuration with as many of those as go together.
+	full config.Value
+
+	done    int
+	wasted  int             // jobs that cost a restart and showed nothing new
+	places  map[string]bool // at which it has crashed
+	refusal string          // why there is no baseline
+	hungIn  string          // the first call that timed out
+}
+
+// A job is one entry in a subject's queue.
+type job struct {
+	task     task
+	rank     int // lowest first, on the scale of config.Change
+	change   config.Change
+	importID string
+}
+
+type task int
+
+const (
+	findBaseline task = iota
+	tryBaseline
+	tryChange
+	tryImport
+	findFull
+	tryChangeToFull
+)
+
+// What needs a provider that is not configured goes first, so that each worker
+// configures its provider once.
+const (
+	rankUnconfigured = -1
+	rankBaseline     = 0
+	rankFull         = config.RankSeldom + 1
+)
+
+// importIDs start with a plain one, whose read gets the mock's 404. The others
+// have the right separator and too few parts, too many, or empty ones.
+var importIDs = []string{"1", config.Placeholder, "1/1", "1:1", "1/1/1", "1:1:1", "/", ":", "1,1", "1.1", "1|1", "1_1", "1-1", "1/1/1/1", " "}
+
+// priority says how soon the next job should run, lowest first. A subject that
+// has had many turns, or wasted some, makes way for the others.
+func (sub *subject) priority() int {
+	next := sub.queue[0].rank
+	if next <= rankBaseline {
+		return next + sub.wasted/2
+	}
+	return next + sub.wasted/2 + sub.done/40
+}
+
+// patience is how long a call may take. Most crashes come within milliseconds,
+// and a type that has been slow once is most likely waiting to retry.
+func (sub *subject) patience() time.Duration {
+	if sub.hungIn != "" {
+		return 300 * time.Millisecond
+	}
+	return 3 * time.Second
+}
+
+func (sub *subject) isValid() bool { return !sub.bases[sub.shape].IsNull() }
+
+func (sub *subject) add(jobs ...job) {
+	sub.queue = append(sub.queue, jobs...)
+	slices.SortStableFunc(sub.queue, func(a, b job) int { return cmp.Compare(a.rank, b.rank) })
+}
+
+func (sub *subject) addChanges(t task, changes []config.Change, rank func(config.Change) int) {
+	var jobs []job
+	for _, change := range changes {
+		jobs = append(jobs, job{task: t, rank: rank(change), change: change})
+	}
+	sub.add(jobs...)
+}
+
+func ownRank(c config.Change) int { return c.Rank }
+
+// addImports queues the first n import ids.
+func (sub *subject) addImports(n int) {
+	for i, id := range importIDs[:n] {
+		sub.add(job{task: tryImport, rank: config.RankOften + min(i, 8)/2, importID: id})
+	}
+}
+
+// shuffled returns the changes of a shape with the outer ones first, and
+// otherwise in an order that the seed decides.
+func shuffled(shape *config.Shape, random *rand.Rand) []config.Change {
+	changes := shape.Changes()
+	random.Shuffle(len(changes), func(i, j int) { changes[i], changes[j] = changes[j], changes[i] })
+	slices.SortStableFunc(changes, func(a, b config.Change) int { return cmp.Compare(a.At.Depth(), b.At.Depth()) })
+	return changes
+}
+
+// gotAsFar reports whether a trial went at least as deep as the baseline's: to
+// the same error, to the API, or to the end.
+func (sub *subject) gotAsFar(o outcome) bool {
+	switch {
+	case o.isOver():
+		return false
+	case o.isClean():
+		return true
+	}
+	text := o.complaints[0].Text
+	sameError := len(sub.baseline.complaints) > 0 && sub.baseline.complaints[0].Text == text
+	return sameError || strings.Contains(text, "404") || strings.Contains(text, "Not Found")
+}
