@@ -1,0 +1,167 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"go/token"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	goanalysis "golang.org/x/tools/go/analysis"
+	"golang.org/x/tools/go/analysis/checker"
+	"golang.org/x/tools/go/packages"
+
+	"github.com/plugsafe/plugsafe/analysis"
+)
+
+// A finding has the fields that go vet -json prints.
+type finding struct {
+	Category string       `json:"category"`
+	Posn     string       `json:"posn"`
+	End      string       `json:"end"`
+	Message  string       `json:"message"`
+	Fixes    []suggestion `json:"suggested_fixes,omitempty"`
+}
+
+type suggestion struct {
+	Message string `json:"message"`
+	Edits   []edit `json:"edits"`
+}
+
+// An edit replaces the bytes of a file from Start up to End.
+type edit struct {
+	Filename string `json:"filename"`
+	Start    int    `json:"start"`
+	End      int    `json:"end"`
+	New      string `json:"new"`
+}
+
+type results struct {
+	byPackage map[string][]finding
+	vendored  bool // some module has a vendor folder
+}
+
+func (r results) all() (findings []finding) {
+	for _, pkg := range slices.Sorted(maps.Keys(r.byPackage)) {
+		findings = append(findings, r.byPackage[pkg]...)
+	}
+	return findings
+}
+
+// find checks the packages, if every one of them compiles. It reads the source
+// only of those that have changed since they were last checked.
+func find(patterns []string, tags string) (results, error) {
+	// To name the export files, the go command compiles what it has not yet.
+	config := &packages.Config{Mode: packages.LoadImports | packages.NeedExportFile | packages.NeedModule}
+	if tags != "" {
+		config.BuildFlags = []string{"-tags=" + tags}
+	}
+	pkgs, err := load(config, patterns)
+	if err != nil {
+		return results{}, err
+	}
+
+	found := results{byPackage: map[string][]finding{}}
+	changed := map[string]entry{}
+	for _, pkg := range pkgs {
+		found.vendored = found.vendored || isVendored(pkg.Module)
+		cached := entryFor(pkg)
+		if findings, ok := cached.read(); ok {
+			found.byPackage[pkg.ID] = findings
+		} else {
+			changed[pkg.ID] = cached
+		}
+	}
+	if len(changed) == 0 {
+		return found, nil
+	}
+	if len(changed) < len(pkgs) {
+		patterns = slices.Sorted(maps.Keys(changed))
+	}
+
+	config.Mode = packages.LoadSyntax | packages.NeedModule
+	pkgs, err = load(config, patterns)
+	if err != nil {
+		return results{}, err
+	}
+	graph, err := checker.Analyze([]*goanalysis.Analyzer{analysis.Analyzer}, pkgs, nil)
+	if err != nil {
+		return results{}, err
+	}
+	for _, action := range graph.Roots {
+		id := action.Package.ID
+		if action.Err != nil {
+			return results{}, fmt.Errorf("%s: %w", id, action.Err)
+		}
+		found.byPackage[id] = findingsOf(action)
+		changed[id].write(found.byPackage[id])
+	}
+	return found, nil
+}
+
+func isVendored(module *packages.Module) bool {
+	if module == nil {
+		return false
+	}
+	_, err := os.Stat(filepath.Join(module.Dir, "vendor", "modules.txt"))
+	return err == nil
+}
+
+// load reads the packages, or says why they do not compile.
+func load(config *packages.Config, patterns []string) ([]*packages.Package, error) {
+	pkgs, err := packages.Load(config, patterns...)
+	if err != nil && strings.Contains(err.Error(), "inconsistent vendoring") {
+		// "go get" leaves a vendor folder behind go.mod, and "go mod vendor" would
+		// not copy plugsafe until the code imports it. So read the module cache.
+		config.BuildFlags = append(config.BuildFlags, "-mod=readonly")
+		pkgs, err = packages.Load(config, patterns...)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot load the packages, so nothing was checked or changed:\n%s", strings.TrimSpace(err.Error()))
+	}
+	if len(pkgs) == 0 {
+		return nil, errors.New("no Go package matches " + strings.Join(patterns, " "))
+	}
+
+	var problems []string
+	for pkg := range packages.Postorder(pkgs) {
+		if len(pkg.Errors) == 0 {
+			continue
+		}
+		// The first error is the go command's, and has all of the compiler's.
+		problem := strings.TrimSpace(pkg.Errors[0].Msg)
+		if pos := pkg.Errors[0].Pos; pos != "" {
+			problem = relative(pos) + ": " + problem
+		}
+		problems = append(problems, problem)
+	}
+	if len(problems) > 0 {
+		return nil, fmt.Errorf("the code does not compile, so nothing was checked or changed:\n%s", strings.Join(problems, "\n"))
+	}
+	return pkgs, nil
+}
+
+func findingsOf(action *checker.Action) (findings []finding) {
+	fset := action.Package.Fset
+	inSource := func(pos token.Pos) token.Position { return fset.PositionFor(pos, false) }
+	slices.SortStableFunc(action.Diagnostics, func(a, b goanalysis.Diagnostic) int {
+		return cmp.Or(cmp.Compare(inSource(a.Pos).Filename, inSource(b.Pos).Filename), cmp.Compare(a.Pos, b.Pos))
+	})
+	for _, d := range action.Diagnostics {
+		f := finding{Category: d.Category, Posn: fset.Position(d.Pos).String(), End: fset.Position(d.End).String(), Message: d.Message}
+		for _, fix := range d.SuggestedFixes {
+			s := suggestion{Message: fix.Message}
+			for _, e := range fix.TextEdits {
+				start := inSource(e.Pos)
+				s.Edits = append(s.Edits, edit{start.Filename, start.Offset, inSource(e.End).Offset, string(e.NewText)})
+			}
+			f.Fixes = append(f.Fixes, s)
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}

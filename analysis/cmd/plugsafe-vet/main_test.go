@@ -1,0 +1,234 @@
+package main
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"go/format"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+var update = flag.Bool("update", false, "write the analyzer's golden files")
+
+// TestMain lets go vet run this test binary as the command.
+func TestMain(m *testing.M) {
+	if os.Getenv("TEST_AS_COMMAND") != "" {
+		main()
+	}
+	os.Exit(m.Run())
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// enter moves to a folder, with a cache of findings that is the test's own.
+func enter(t *testing.T, dir string) {
+	buildCache, err := exec.Command("go", "env", "GOCACHE").Output()
+	check(t, err)
+	t.Setenv("GOCACHE", strings.TrimSpace(string(buildCache)))
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	t.Chdir(dir)
+}
+
+func put(t *testing.T, name, content string) {
+	t.Helper()
+	check(t, os.MkdirAll(filepath.Dir(name), 0o777))
+	check(t, os.WriteFile(name, []byte(content), 0o666))
+}
+
+// sources returns the Go files below the current folder.
+func sources(t *testing.T) map[string]string {
+	files := map[string]string{}
+	check(t, filepath.WalkDir(".", func(path string, _ fs.DirEntry, err error) error {
+		if err == nil && strings.HasSuffix(path, ".go") {
+			data, err := os.ReadFile(path)
+			files[path] = string(data)
+			return err
+		}
+		return err
+	}))
+	return files
+}
+
+// vet runs the command, and checks its exit code and that it printed each of want.
+func vet(t *testing.T, args string, code int, want ...string) string {
+	t.Helper()
+	var output strings.Builder
+	if got := run(strings.Fields(args), &output, &output); got != code {
+		t.Fatalf("%s: exit code %d, want %d:\n%s", args, got, code, &output)
+	}
+	for _, text := range want {
+		if !strings.Contains(filepath.ToSlash(output.String()), text) {
+			t.Errorf("%s: the output lacks %q:\n%s", args, text, &output)
+		}
+	}
+	return output.String()
+}
+
+func TestFixedCasesCompileAndStayAsTheyAre(t *testing.T) {
+	testdata, err := filepath.Abs("../../testdata")
+	check(t, err)
+	gopath := t.TempDir()
+	check(t, os.CopyFS(gopath, os.DirFS(testdata)))
+	t.Setenv("GO111MODULE", "off")
+	t.Setenv("GOPATH", gopath)
+	enter(t, filepath.Join(gopath, "src", "cases"))
+
+	before := sources(t)
+	vet(t, "-fix ./...", 0, "Now run go mod tidy.")
+	after := sources(t)
+	for name, got := range after {
+		golden := filepath.Join(testdata, "src", "cases", name+".golden")
+		if *update && got != before[name] {
+			put(t, golden, got)
+		}
+		want, err := os.ReadFile(golden)
+		if err != nil {
+			want = []byte(before[name])
+		}
+		if got != string(want) {
+			t.Errorf("%s became:\n%s", name, got)
+		}
+		if formatted, _ := format.Source([]byte(got)); string(formatted) != got {
+			t.Errorf("%s is not formatted", name)
+		}
+	}
+
+	// The command refuses code that does not compile.
+	if output := vet(t, "-fix ./...", 0); strings.Contains(output, "Fixed") || !maps.Equal(sources(t), after) {
+		t.Errorf("a second run changed something:\n%s", output)
+	}
+}
+
+const (
+	goMod = `module example.com/acme
+
+go 1.16
+
+require github.com/hashicorp/go-plugin v1.0.0
+
+replace github.com/hashicorp/go-plugin => ./stub
+`
+	mainGo = `package main
+
+import "github.com/hashicorp/go-plugin"
+
+func main() {
+	plugin.Serve(nil)
+	go main()
+}
+`
+)
+
+// newModule enters a plugin's module, which knows nothing of plugsafe.
+func newModule(t *testing.T) {
+	enter(t, t.TempDir())
+	put(t, "go.mod", goMod)
+	put(t, "main.go", mainGo)
+	put(t, "stub/go.mod", "module github.com/hashicorp/go-plugin\n")
+	put(t, "stub/stub.go", "package plugin\n\nfunc Serve(*int) {}\n")
+}
+
+func TestEachKindOfOutput(t *testing.T) {
+	newModule(t)
+	vet(t, "./...", exitFindings, "main.go:6:2: plugin.Serve has no guard", "main.go:7:2: a panic on this goroutine")
+	vet(t, "./... -diff -fix", 0, "--- a/main.go\n+++ b/main.go\n", "\n-\tplugin.Serve(nil)\n", "\n+\tpluginguard.Serve(g, nil)\n")
+
+	var tree map[string]map[string][]finding
+	check(t, json.Unmarshal([]byte(vet(t, "-json ./...", 0)), &tree))
+	found := tree["example.com/acme"]["plugsafe"]
+	if len(found) != 2 || len(found[0].Fixes) != 1 || found[1].Category != "goroutine" {
+		t.Errorf("the JSON has %+v", tree)
+	}
+	if sources(t)["main.go"] != mainGo {
+		t.Fatal("a file changed without -fix")
+	}
+
+	output := vet(t, "-fix ./...", 0, "Fixed 1 finding in 1 file.", "No fix is safe for 1 finding")
+	above, _, _ := strings.Cut(sources(t)["main.go"], "go main()")
+	if want := fmt.Sprintf("main.go:%d:2: ", strings.Count(above, "\n")+1); !strings.HasPrefix(output, want) {
+		t.Errorf("what is left is at %s, but the output is:\n%s", want, output)
+	}
+}
+
+func TestAFileAsWindowsSavesIt(t *testing.T) {
+	newModule(t)
+	vet(t, "-fix .", 0)
+	want := sources(t)["main.go"]
+	put(t, "main.go", "\ufeff"+strings.ReplaceAll(mainGo, "\n", "\r\n"))
+	vet(t, "-fix .", 0)
+	if got := sources(t)["main.go"]; got != want {
+		t.Errorf("got:\n%s\nwant:\n%s", got, want)
+	}
+}
+
+func TestNoFileChangesIfAPackageDoesNotCompile(t *testing.T) {
+	newModule(t)
+	for source, want := range map[string]string{"var x = missing": "undefined: missing", "func {": "broken.go:2", `import "no/such"`: "no/such"} {
+		put(t, "broken/broken.go", "package broken\n"+source)
+		vet(t, "-fix ./...", exitFailed, "does not compile, so nothing was checked or changed", want)
+		if sources(t)["main.go"] != mainGo {
+			t.Fatal("main.go changed")
+		}
+	}
+}
+
+func TestAVendorFolderThatIsBehindGoMod(t *testing.T) {
+	newModule(t)
+	put(t, "vendor/modules.txt", "")
+	vet(t, "-fix ./...", 0, "Now run go mod tidy, then go mod vendor.")
+}
+
+func TestTheCacheFollowsEditsFlagsAndTags(t *testing.T) {
+	newModule(t)
+	const locks = "package locks\n\nfunc f(slots chan int) {\n\tslots <- 1\n\tf(slots)\n\t<-slots\n}\n"
+	put(t, "locks/locks.go", locks)
+	put(t, "locks/tagged.go", "//go:build extra\n\npackage locks\n\nfunc g() { go g() }\n")
+	t.Cleanup(func() { vet(t, "-locks=false ./locks", 0) })
+
+	vet(t, "./locks", 0)
+	vet(t, "-tags extra ./locks", exitFindings, "tagged.go:5")
+	first := vet(t, "-locks ./...", exitFindings, "locks.go:4")
+	if again := vet(t, "-locks ./...", exitFindings); again != first {
+		t.Errorf("first:\n%s\nagain:\n%s", first, again)
+	}
+	put(t, "locks/locks.go", strings.Replace(locks, "<- 1", "<- 1 //plugsafe:ignore", 1))
+	if output := vet(t, "-locks ./...", exitFindings, "main.go:6"); strings.Contains(output, "locks.go") {
+		t.Errorf("after an edit:\n%s", output)
+	}
+}
+
+func TestMistakes(t *testing.T) {
+	newModule(t)
+	vet(t, "-fix", exitUsage, "name the packages")
+	vet(t, "-json -fix ./...", exitUsage, "cannot be used with -fix")
+	vet(t, "-fixx ./...", exitUsage, "-fixx")
+	vet(t, "./missing", exitFailed, "directory not found")
+	vet(t, "example.com/acme/none/...", exitFailed, "no Go package matches")
+	vet(t, "-h", 0, "-locks")
+}
+
+func TestUnderGoVet(t *testing.T) {
+	self, err := os.Executable()
+	check(t, err)
+	newModule(t)
+	t.Setenv("TEST_AS_COMMAND", "1")
+	output, err := exec.Command("go", "vet", "-vettool="+self, "-locks", ".").CombinedOutput()
+	if err == nil || !strings.Contains(string(output), "main.go:6:2: plugin.Serve has no guard") {
+		t.Errorf("%v:\n%s", err, output)
+	}
+	output, err = exec.Command("go", "vet", "-vettool="+self, "-fix", ".").CombinedOutput()
+	if err != nil || !strings.Contains(sources(t)["main.go"], "pluginguard.Serve(g, nil)") {
+		t.Errorf("with -fix, %v:\n%s", err, output)
+	}
+}

@@ -1,0 +1,3 @@
+package callbacks
+
+func inATest(w *waiter) { w.Refresh = status }

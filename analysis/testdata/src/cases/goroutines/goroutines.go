@@ -1,0 +1,54 @@
+package goroutines
+
+import (
+	"context"
+	"log"
+	"sync"
+	"time"
+
+	"github.com/plugsafe/plugsafe/recover/guard"
+)
+
+func work() error { return nil }
+
+func logPanic() { log.Print(recover()) }
+
+func careful() {
+	defer logPanic()
+	_ = work()
+}
+
+func reported(ctx context.Context, wg *sync.WaitGroup, done chan error, fn func(), list []int) {
+	go work()                         // want `if nothing waits for it`
+	go fn()                           // want `if nothing waits for it`
+	go func() { list[0]++ }()         // want `if nothing waits for it`
+	time.AfterFunc(time.Second, fn)   // want `if nothing waits for it`
+	go func() { done <- work() }()    // want `would hide it from whoever waits`
+	wg.Go(func() { log.Panic("no") }) // want `would hide it from whoever waits`
+
+	go func() { // want `drops its crash`
+		defer guard.From(ctx).Recover(ctx, nil)
+		done <- work()
+	}()
+}
+
+func fine(ctx context.Context, cancel context.CancelFunc, wg *sync.WaitGroup, done chan error) {
+	go careful()
+	go wg.Wait()
+	time.AfterFunc(time.Second, cancel)
+	go func() {
+		wg.Wait()
+		close(done)
+	}()
+	go func() {
+		defer func() { _ = recover() }()
+		_ = work()
+	}()
+	go func() {
+		defer guard.From(ctx).Recover(ctx, nil)
+		_ = work()
+	}()
+	go func() {
+		done <- guard.From(ctx).Do(ctx, func(context.Context) error { return work() })
+	}()
+}

@@ -1,0 +1,49 @@
+package locks
+
+import (
+	"context"
+	"log"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+)
+
+func work() bool { return true }
+
+func held(ctx context.Context, mu *sync.RWMutex, sem *semaphore.Weighted, slots chan bool, early bool) {
+	mu.RLock() // want `panic in work would leave mu held`
+	if early {
+		mu.RUnlock()
+		return
+	}
+	work()
+	mu.RUnlock()
+
+	if err := sem.Acquire(ctx, 1); err != nil { // want `leave sem held`
+		return
+	}
+	work()
+	sem.Release(1)
+
+	slots <- true // want `leave slots held`
+	work()
+	<-slots
+}
+
+func fine(mu, other *sync.Mutex, results chan bool, early bool) {
+	mu.Lock()
+	log.Print("only a log line")
+	if early {
+		mu.Unlock()
+		work()
+		return
+	}
+	mu.Unlock()
+
+	results <- true
+	work()
+
+	other.Lock()
+	defer func() { other.Unlock() }()
+	work()
+}
