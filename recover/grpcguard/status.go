@@ -23,6 +23,8 @@ const (
 	// maxTrailers leaves room under the 8 KiB at which clients and proxies drop
 	// a response's trailers, and the status with them.
 	maxTrailers = 7500
+	// keptShape is how many lines of a request's shape a crowded status keeps.
+	keptShape = 3
 )
 
 // toStatus turns an error that holds a crash into a status, and leaves others.
@@ -36,11 +38,15 @@ func toStatus(err error) error {
 		return err
 	}
 	c, message := fields.Copy(crash), err.Error()
-	// Give up the outer frames first, then shorten the text.
+	// Give up the background first, then the outer frames, then some of the text.
 	for textLimit := 1024; textLimit >= 16; {
 		st, size := encode(c, printable.Text(message, textLimit))
 		if size <= maxTrailers {
 			return st.Err()
+		}
+		if c.Build.SDKs != "" || len(c.Shape) > keptShape {
+			c.Build.SDKs, c.Shape = "", c.Shape[:min(len(c.Shape), keptShape)]
+			continue
 		}
 		if keep := len(c.Frames) * 3 / 4; keep >= 6 {
 			c.FramesOmitted += len(c.Frames) - keep

@@ -30,13 +30,14 @@ func TestKeepGoing(t *testing.T) {
 func TestACrashIsOneLineInTheCompactFormat(t *testing.T) {
 	eachHost(t, func(t *testing.T, h host) {
 		// This rule's panic has a message of two lines.
-		p := h.project(t, thing(`blind = 1`), keepGoing)
+		p := h.project(t, thing(`blind = 1`), keepGoing, "CI=true")
 		lines := strings.Split(strings.TrimSpace(p.lint(exitIssues, "--format=compact").Stdout), "\n")
 		if len(lines) != 3 { // a count, a blank line and the issue
 			t.Fatalf("got %q", lines)
 		}
 		report, _ := p.report()
-		testkit.Contains(t, lines[2], "main.tf:1:1: Error - ", "panic: a panic: b", "main.crash (main.go:", report.Crash.Fingerprint)
+		testkit.Contains(t, lines[2], "main.tf:1:1: Error - ", "panic: a panic: b", "main.crash (main.go:", report.Crash.Fingerprint,
+			"The whole stack: main.crash (main.go:", "main.(*rule).Check (rules.go:")
 	})
 }
 

@@ -15,12 +15,14 @@ import (
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
 	"github.com/plugsafe/plugsafe/internal/diag/printable"
+	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 )
 
 const (
 	hostName = "tflint"
 	maxName  = 256
+	maxStack = 8 << 10
 )
 
 // A visit is one guarded call into the author's code: a method, or a rule.
@@ -119,20 +121,23 @@ func (v *visit) answer(crash *diag.Crash, err error) error {
 
 // text is the message of an error. module is the address of a called module, or "".
 func (v *visit) text(crash *diag.Crash, module string, notes ...string) string {
-	return v.headline(crash, module) + "\n\n" + withNotes(crash, notes).Detail()
+	return v.headline(crash, module) + "\n\n" + asFirst(crash, notes...).Detail()
 }
 
 // line is the message of an issue. The plugin is not told tflint's format, and
-// the compact one promises a line for each issue. The line ends with what
-// identifies the bug, in characters that JSON and XML leave as they are, so that
-// "plugsafe explain" finds it in every format.
+// the compact one promises a line for each issue.
 func (v *visit) line(crash *diag.Crash, notes ...string) string {
-	identity := "fingerprint " + crash.Fingerprint
-	if signature := fields.Signature(crash); signature != crash.Fingerprint {
-		identity += ", signature " + signature
+	told := asFirst(crash, notes...)
+	line := v.headline(crash, "") + strings.TrimPrefix(told.Error(), told.Summary())
+	if !crash.CI || crash.Count > 1 {
+		return line
 	}
-	told := withNotes(crash, notes)
-	return v.headline(crash, "") + strings.TrimPrefix(told.Error(), told.Summary()) + " [" + identity + "]"
+	// A CI runner's report is gone with the job.
+	stack := make([]string, len(crash.Frames))
+	for i, f := range crash.Frames {
+		stack[i] = symbol.Frame(f.Function, f.File, f.Line, crash.Build.Module)
+	}
+	return strings.TrimSuffix(line, ".") + ". The whole stack: " + printable.Line(strings.Join(stack, ", "), maxStack)
 }
 
 // headline stands in for a crash's Summary, in tflint's terms.
@@ -152,8 +157,11 @@ func (v *visit) headline(crash *diag.Crash, module string) string {
 	return printable.Line(headline, 4*maxName)
 }
 
-func withNotes(crash *diag.Crash, notes []string) *diag.Crash {
+// asFirst returns a crash with our notes before its own, and in the full form of
+// a bug's first. Modules are checked at once, and tflint shows the error of only
+// one, which may be a repeat.
+func asFirst(crash *diag.Crash, notes ...string) *diag.Crash {
 	told := *crash
-	told.Notes = slices.Concat(notes, crash.Notes)
+	told.Count, told.Notes = 1, slices.Concat(notes, crash.Notes)
 	return &told
 }
