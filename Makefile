@@ -1,41 +1,81 @@
 MODULE := github.com/plugsafe/plugsafe
 export PATH := $(PATH):$(CURDIR)/.tools/lint/bin
 
-# The packages that also run on the newest libraries, which test/go.mod asks for.
-ON_NEWEST := $(addprefix $(MODULE)/,recover/grpcguard recover/pluginguard recover/tfguard recover/tflintguard recover/internal/repair report/... internal/report/sentry/...)
+# Compiling libraries is most of the time that these targets take. So each
+# target says which variants it needs, and no heavy library gets a second one.
 
-.PHONY: test hosts lint cross bench stress
+# The examples for other hosts are modules of their own, each with a large SDK.
+HOST_EXAMPLES := $(patsubst %/go.mod,%,$(wildcard examples/*/go.mod))
+MODULES := . analysis examples test $(HOST_EXAMPLES)
 
-# The tests build and run programs, which go test's cache does not see.
+# The root's packages that also run on the newest libraries, which test/go.mod
+# asks for. tflintguard's tests build their ruleset both ways by themselves.
+ON_NEWEST := $(addprefix $(MODULE)/,recover/grpcguard recover/pluginguard recover/tfguard/... recover/internal/repair \
+	internal/tfproto internal/diag/known report/... internal/report/sentry/...)
+
+# The tests build and run programs, which go test's cache does not see. "make
+# lint" and "make cross" run vet.
+TEST := test -vet=off -count=1 -timeout 30m
+
+.PHONY: test test-windows hosts tidy lint cross oldest-go bench stress
+
+# Only the root's packages are built for the race detector: the other modules'
+# tests run plugsafe in programs of their own, which it would not see.
 test: hosts
-	go test -race -count=1 -timeout 30m ./...
-	TEST_MODULE=test go -C test test -race -count=1 -timeout 30m -parallel 4 ./... $(ON_NEWEST)
+	go $(TEST) -race ./...
+	go -C analysis $(TEST) ./...
+	TEST_MODULE=test go -C test $(TEST) -parallel 4 ./... $(ON_NEWEST)
+
+test-windows:
+	scripts/test-windows.sh -vet=off ./...
 
 hosts:
 	@scripts/install-tools.sh missing-hosts old
 
+tidy:
+	for module in $(MODULES); do go -C $$module mod tidy -diff || exit 1; done
+
+# golangci-lint includes vet, and covers tests too.
 lint:
 	@command -v golangci-lint >/dev/null || scripts/install-tools.sh lint
-	golangci-lint run --build-tags stress ./...
-	cd examples && golangci-lint run ./...
-	cd test && golangci-lint run ./...
+	for module in $(MODULES); do (cd $$module && golangci-lint run --build-tags stress ./...) || exit 1; done
 
-# The second loop builds the packages whose code differs by platform.
+# Vets and builds for each platform. That leaves out the other hosts' examples and
+# the two builds of tflint-ruleset-terraform, which bring in the clouds' SDKs and
+# have no code of ours that differs by platform. The last loop builds the code
+# that does.
 cross:
 	for os in linux darwin windows; do \
-		GOOS=$$os go vet -tags stress ./... && GOOS=$$os go build ./... && GOOS=$$os go -C examples vet ./... && GOOS=$$os go -C test vet ./... || exit 1; \
+		export GOOS=$$os; \
+		go vet -tags stress ./... && go build ./... && \
+		go -C analysis vet ./... && go -C analysis build ./... && \
+		go -C examples vet ./... && \
+		go -C test vet $$(go -C test list ./... | grep -v /test/tflint/) || exit 1; \
 	done
 	for platform in linux/386 linux/arm linux/arm64 freebsd/amd64 solaris/amd64; do \
 		GOOS=$${platform%/*} GOARCH=$${platform#*/} go build ./recover/monitor ./cmd/plugsafe/internal/hostrun || exit 1; \
 	done
 
+# test-windows builds the whole root module with the oldest Go. This adds the
+# code that is only for Linux, and the tests that depend on the runtime's traces.
+oldest-go:
+	@CI=true scripts/install-tools.sh go
+	unset GOROOT; export PATH="$(CURDIR)/.tools/go/bin:$$PATH" GOTOOLCHAIN=local CGO_ENABLED=0; \
+	go build ./recover/monitor ./cmd/plugsafe/internal/hostrun && \
+	go $(TEST) ./diag/... ./internal/diag/... ./recover/guard
+
+# A benchmark that runs whole programs gets a number of runs, not a time.
+PROGRAMS := Tflint|Provider|Monitor
+BENCH := test -vet=off -run '^$$' -timeout 60m
+
 bench: hosts
-	cd test && { \
-		go test ./bench -run '^$$' -bench 'NoPanic|Panic|RPC|Parse' -benchmem -count 5 && \
-		go test $(MODULE)/recover/monitor -run '^$$' -bench . -count 5 && \
-		go test ./bench -run '^$$' -bench 'Tflint|Provider|Monitor' -benchtime 100x -timeout 30m && \
-		go test ./bench -run '^$$' -bench 'Apply' -benchtime 21x -timeout 30m; \
-	} | go run ./bench/ratios
+	{ \
+		go -C test $(BENCH) ./bench -bench . -skip '$(PROGRAMS)|Apply' -benchmem -count 5 && \
+		go -C test $(BENCH) $(MODULE)/recover/monitor -bench . -count 5 && \
+		go -C test $(BENCH) ./bench -bench '$(PROGRAMS)' -benchtime 100x && \
+		go -C test $(BENCH) ./bench -bench Apply -benchtime 21x && \
+		go -C analysis $(BENCH) ./... -bench . || echo FAIL; \
+	} | go -C test run ./bench/ratios
 
 stress:
-	go test -tags stress -count=1 -timeout 30m -v ./recover/internal/stress
+	go $(TEST) -tags stress -v ./recover/internal/stress

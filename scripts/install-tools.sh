@@ -7,6 +7,7 @@
 #   old            the oldest Terraform and tflint that we support
 #   lint           golangci-lint
 #   go             the oldest Go that go.mod names
+#   wine           wine and a linker, from the system's packages (Debian or Ubuntu)
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -24,6 +25,17 @@ install() {
 	fi
 }
 
+install_wine() {
+	if command -v wine >/dev/null && command -v ld >/dev/null; then
+		return
+	fi
+	echo "Installing wine"
+	as_root=
+	[ "$(id -u)" = 0 ] || as_root=sudo
+	$as_root apt-get update -qq
+	$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends wine wine64 binutils >/dev/null
+}
+
 for name in "$@"; do
 	if [ "$name" = missing-hosts ] && command -v terraform >/dev/null && command -v tofu >/dev/null && command -v tflint >/dev/null; then
 		continue
@@ -33,6 +45,7 @@ for name in "$@"; do
 	old) install old tflint terraform=1.5.7 tflint=0.58.1 ;;
 	lint) install lint golangci-lint golangci-lint=2.12.2 ;;
 	go) install go go "go-nocgo=$(sed -n 's/^go //p' go.mod)" ;;
+	wine) install_wine ;;
 	*) echo "install-tools.sh: no set is named $name" >&2 && exit 2 ;;
 	esac
 done
