@@ -16,15 +16,19 @@ import (
 // A signal from outside, such as SIGQUIT, gives diag.CauseKilled and no frames.
 func Death(stderr []byte) (*diag.Crash, Goroutine) {
 	text := string(stderr[Start(stderr):])
-	if text == "" {
-		return nil, Goroutine{}
-	}
 	var t Trace
 	t.readHeading(text)
+	if text == "" { // the file of debug.SetCrashOutput lacks the line "fatal error: …"
+		text = string(stderr)
+	}
 	for _, g := range goroutines(text) {
 		if !t.Add(g) {
 			break
 		}
+	}
+	wasRunning := t.Failed.ID != 0 && !t.Parked() && !t.Printed()
+	if t.Opener == 0 && len(t.Remarks)+len(t.System) == 0 && !wasRunning {
+		return nil, Goroutine{}
 	}
 	return t.Crash(), t.Failed
 }

@@ -79,6 +79,8 @@ var deaths = []struct{ name, stderr, want string }{
 	{"a survived trace first", "panic: old\n" + stack + "working\npanic: new\n" + stack, "panic||new|main.run"},
 	{"a second panic", "panic: assignment to entry in nil map [recovered]\n\tpanic: again\n" + stack, "panic|nil-map|assignment to entry in nil map|main.run"},
 	{"words after the trace", "panic: real\n" + stack + "panic: only words\nfatal error: plugsafe: a summary\n", "panic||real|main.run"},
+	{"a crash file", strings.Replace(stack, "main.run", "internal/runtime/maps.fatal(0x1)\n\tpanic.go:1 +0x1\nmain.run", 1), "fatal-error|concurrent-map||main.run"},
+	{"a printed stack", strings.Replace(stack, "main.run", "runtime/debug.Stack", 1), ""},
 	{"no stack", "fatal error: concurrent map writes\nmore\n", "fatal-error|concurrent-map|concurrent map writes|"},
 	{"a remark first", "runtime: out of memory: cannot allocate 8-byte block\nfatal error: out of memory\n\nruntime stack:\nruntime.throw(0x1)\n\tpanic.go:1 +0x1\n" + stack,
 		"out-of-memory||out of memory|main.run"},

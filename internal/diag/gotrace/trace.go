@@ -103,7 +103,7 @@ func (t *Trace) Crash() *diag.Crash {
 		frames, c.FramesOmitted = frames[start:], c.FramesOmitted+start
 	}
 	for i, f := range frames {
-		if i == 0 || !isScaffold(f.Function) {
+		if i == 0 || !IsScaffold(f.Function) {
 			c.Frames = append(c.Frames, f)
 		}
 	}
@@ -136,8 +136,8 @@ func (t *Trace) Printed() bool {
 	return pkg == "runtime/debug" || pkg == "runtime/pprof"
 }
 
-// isScaffold reports whether a live crash would leave a function out.
-func isScaffold(function string) bool {
+// IsScaffold reports whether a live crash would leave a function out.
+func IsScaffold(function string) bool {
 	const ours = "github.com/plugsafe/plugsafe/recover/"
 	return function == "runtime.goexit" || function == "runtime.main" ||
 		strings.HasPrefix(function, ours+"internal/core.") || strings.HasPrefix(function, ours+"guard.")

@@ -1,0 +1,192 @@
+// Package hang says why a call is stuck, from a dump of its process's goroutines.
+//
+// A dump shows where each call waits, but not whether the wait will end. So the
+// words here say "waits", and never that anything crashed.
+package hang
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
+	"github.com/plugsafe/plugsafe/internal/diag/symbol"
+	"github.com/plugsafe/plugsafe/internal/diag/waits"
+)
+
+// A Dump is every goroutine of one process.
+type Dump []gotrace.Goroutine
+
+// Calls returns a crash for each RPC that the process is serving, the likeliest
+// to be stuck first. None is scrubbed.
+func (d Dump) Calls() (calls []*diag.Crash) {
+	for _, w := range d.waiters(func(g gotrace.Goroutine) bool { return RPC(g.Frames) != "" }) {
+		calls = append(calls, w.crash())
+	}
+	return calls
+}
+
+// Call returns where the call on a goroutine waits, or nil if the dump lacks it.
+func (d Dump) Call(id int) *diag.Crash {
+	for _, w := range d.waiters(func(g gotrace.Goroutine) bool { return g.ID == id }) {
+		return w.crash()
+	}
+	return nil
+}
+
+// Crash returns the call that is likeliest to be stuck, with the others as its
+// evidence. In a process that serves none, such as a host, any goroutine in the
+// program's own code may be the one. An idle plugin's crash has no frames.
+func (d Dump) Crash() *diag.Crash {
+	const shown = 5
+	calls := d.Calls()
+	if len(calls) == 0 {
+		for _, w := range d.waiters(func(g gotrace.Goroutine) bool { return ownCode(g) >= 0 }) {
+			return w.crash()
+		}
+		c := &diag.Crash{Cause: diag.CauseHang, Message: "the dump shows no call in flight"}
+		fields.Complete(c)
+		return c
+	}
+	c := calls[0]
+	for _, other := range calls[1:min(len(calls), 1+shown)] {
+		c.Evidence = append(c.Evidence, "Also in flight: "+other.Message+", in "+symbol.Short(other.Culprit)+".")
+	}
+	if more := len(calls) - 1 - shown; more > 0 {
+		c.Evidence = append(c.Evidence, fmt.Sprintf("And %d more calls.", more))
+	}
+	return c
+}
+
+// A waiter is the goroutine at which a call's waiting ends.
+type waiter struct {
+	gotrace.Goroutine
+	rpc  string
+	kind waits.Kind
+}
+
+// waiters follows each goroutine that wanted accepts, the likeliest to be stuck first.
+func (d Dump) waiters(wanted func(gotrace.Goroutine) bool) (all []waiter) {
+	children := map[int][]gotrace.Goroutine{}
+	for _, g := range d {
+		if g.Parent != 0 && ownCode(g) >= 0 {
+			children[g.Parent] = append(children[g.Parent], g)
+		}
+	}
+	found := map[int]waiter{}
+	for _, g := range d {
+		if g.ID != 0 && wanted(g) {
+			w := follow(g, children, found)
+			w.rpc = RPC(g.Frames)
+			all = append(all, w)
+		}
+	}
+	slices.SortStableFunc(all, stuckFirst)
+	return all
+}
+
+// follow goes from a goroutine that waits for those that it started to the one
+// of them that is likeliest to be stuck. SDKv2's retries, an errgroup and
+// plugsafe's own guards all run the work on such a child.
+func follow(g gotrace.Goroutine, children map[int][]gotrace.Goroutine, found map[int]waiter) waiter {
+	if w, ok := found[g.ID]; ok {
+		return w
+	}
+	w := waiter{Goroutine: g, kind: waits.Of(g).Kind}
+	found[g.ID] = w // a damaged dump may have a cycle
+	var below []waiter
+	if w.kind == waits.WaitGroup || w.kind.Ambiguous() {
+		for _, child := range children[g.ID] {
+			below = append(below, follow(child, children, found))
+		}
+	}
+	if len(below) > 0 {
+		w = slices.MinFunc(below, stuckFirst)
+	}
+	found[g.ID] = w
+	return w
+}
+
+// stuckFirst puts first a wait that only another goroutine can end, then the longer.
+func stuckFirst(a, b waiter) int {
+	blocked := func(w waiter) int {
+		if w.kind.NeedsAnother() {
+			return 1
+		}
+		return 0
+	}
+	return cmp.Or(blocked(b)-blocked(a), b.Minutes-a.Minutes)
+}
+
+func (w waiter) crash() *diag.Crash {
+	c := &diag.Crash{Cause: diag.CauseHang, CreatedBy: w.CreatedBy, FramesOmitted: w.Omitted}
+	subject := fmt.Sprintf("goroutine %d", w.ID)
+	if w.rpc != "" {
+		subject, c.Scopes = w.rpc, []diag.Scope{{Key: fields.ScopeRPC, Value: w.rpc}}
+	}
+	switch {
+	case w.kind == waits.Running:
+		c.Message = subject + " is running, and waits on nothing"
+	case w.Minutes > 0:
+		c.Message = fmt.Sprintf("%s has waited on %s for at least %d min", subject, w.kind, w.Minutes)
+	default:
+		c.Message = fmt.Sprintf("%s waits on %s", subject, w.kind)
+	}
+	c.Frames = slices.DeleteFunc(slices.Clone(w.Frames[max(0, ownCode(w.Goroutine)):]), func(f diag.Frame) bool {
+		return gotrace.IsScaffold(f.Function)
+	})
+	fields.Complete(c)
+	return c
+}
+
+// ownCode returns the index of a goroutine's innermost frame in the program's own
+// code, or -1 if it only serves a library.
+func ownCode(g gotrace.Goroutine) int {
+	for i, f := range g.Frames {
+		pkg := symbol.Package(f.Function)
+		switch {
+		case strings.HasPrefix(pkg, "github.com/hashicorp/go-plugin"):
+			return -1 // its callers only started it
+		case gotrace.IsScaffold(f.Function):
+		case symbol.Blamable(f.Function) && !waits.IsNetwork(f.Function):
+			return i
+		}
+	}
+	return -1
+}
+
+// RPC returns the name of the call that a stack serves, or "". The streams that
+// go-plugin keeps open for a plugin's whole life are not calls.
+func RPC(frames []diag.Frame) string {
+	for i, f := range slices.Backward(frames) {
+		if !strings.Contains(f.Function, "_Handler") && !strings.Contains(f.Function, "erver).") && !strings.HasPrefix(f.Function, "reflect.") {
+			continue
+		}
+		pkg, name := symbol.Split(f.Function)
+		switch receiver, method, _ := strings.Cut(name, ")."); {
+		case strings.HasPrefix(pkg, "github.com/hashicorp/go-plugin"), strings.HasPrefix(pkg, "google.golang.org/grpc"):
+		case strings.HasPrefix(name, "_") && strings.Contains(name, "_Handler"): // protoc's _Service_Method_Handler
+			name, _, _ = strings.Cut(name, "_Handler")
+			return name[strings.LastIndexByte(name, '_')+1:]
+		case isServer(pkg, receiver) && method != "" && !strings.Contains(method, "."):
+			return method
+		case f.Function == "reflect.Value.call" && i > 0 && servesNetRPC(frames[i:]):
+			return frames[i-1].Function[strings.LastIndexByte(frames[i-1].Function, '.')+1:]
+		}
+	}
+	return ""
+}
+
+// isServer reports whether a type is an SDK's, with one method for each RPC. Its
+// frame names the call where a trace was cut above protoc's.
+func isServer(pkg, receiver string) bool {
+	isProvider := strings.HasSuffix(pkg, "tf5server") || strings.HasSuffix(pkg, "tf6server")
+	return isProvider || receiver == "(*GRPCProviderServer" || receiver == "(*GRPCServer"
+}
+
+func servesNetRPC(frames []diag.Frame) bool {
+	return len(frames) > 2 && frames[2].Function == "net/rpc.(*service).call"
+}
