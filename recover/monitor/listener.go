@@ -46,14 +46,15 @@ func listen(g *core.Guard) {
 	_, _ = io.Copy(io.Discard, os.Stdin) // a dying plugin must not block on the rest
 	c := death.Facts{Stderr: trace}.Crash()
 	if c.Cause != diag.CauseConnectionLost {
-		publish(g, c)
+		publish(g, c, nil)
 	}
 }
 
 // publish reports a death. What the plugin knew to be secret cannot be known
 // for certain any more, so its message stays only if it can hold no data.
-func publish(g *core.Guard, c *diag.Crash) {
+func publish(g *core.Guard, c *diag.Crash, scrubbedLog []string) {
 	c.Build = g.Build()
 	g.Scrub(c, nil, false)
+	c.Log = scrubbedLog
 	g.Publish(context.Background(), c)
 }

@@ -13,7 +13,8 @@
 // lines, and a report is kept and given to the guard's reporters. On other
 // systems only the runtime's own crashes are seen, and become reports.
 //
-// The report holds no log lines, and no message that could hold a user's data.
+// The log lines are scrubbed, and go only to that summary and to the report on
+// disk. No report holds a message that could hold a user's data.
 //
 // If the monitor cannot start, dies or stalls, the plugin runs on without it.
 // PLUGSAFE_MONITOR=off keeps it from starting.
@@ -34,8 +35,9 @@ type Option func(*options)
 type options struct{ logLines int }
 
 // LogLines sets how many of the plugin's last log lines are shown after a death,
-// up to 20. The default is 5. They are scrubbed, but a secret that the plugin
-// fetched or derived by itself is not known: use 0 if it may log one.
+// and kept in its report on disk, up to 20. The default is 5. They are scrubbed,
+// but a secret that the plugin fetched or derived by itself is not known: use 0
+// if it may log one.
 func LogLines(n int) Option { return func(o *options) { o.logLines = min(max(n, 0), 20) } }
 
 // Start starts the monitor. Call it once, first thing in main.
@@ -52,7 +54,7 @@ func Start(g *guard.Guard, opts ...Option) {
 	switch os.Getenv(sidecar.RoleVariable) {
 	case "":
 		wanted := !strings.EqualFold(os.Getenv("PLUGSAFE_MONITOR"), "off") && !inner.Watched()
-		if wanted && !startSidecar(inner) {
+		if wanted && !startSidecar(inner, o) {
 			startListener()
 		}
 		return

@@ -30,12 +30,13 @@ func reportDeath(g *core.Guard, o options) {
 	if host.Name != "" {
 		c.Scopes = append(c.Scopes, diag.Scope{Key: fields.ScopeHost, Value: host.Name})
 	}
-	publish(g, c)
+	lines, withheld := scrubbedLines(g, shared, facts, o.logLines)
+	publish(g, c, lines)
 
 	if c.Message == triage.Withheld {
 		c.Message = "(the message is in the runtime's trace, not in the report)"
 	}
-	text := c.Text() + "\n" + logLines(g, shared, facts.LastLines(o.logLines)) + "\n"
+	text := c.Text() + "\n" + showLines(lines, withheld) + "\n"
 	_, _ = syscall.Write(sidecar.SummaryFD, []byte(death.SummaryPrefix+text))
 	if host.HidesStderrFrom != "" && !proc.Logs(host.LogVariables...) {
 		if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {

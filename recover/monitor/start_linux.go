@@ -26,13 +26,13 @@ type link struct {
 
 // startSidecar reports whether the sidecar is the right monitor here. If it is
 // but cannot start, the plugin is left exactly as it was.
-func startSidecar(g *core.Guard) bool {
+func startSidecar(g *core.Guard, o options) bool {
 	var stat unix.Stat_t
 	if unix.Fstat(2, &stat) != nil || stat.Mode&unix.S_IFMT == unix.S_IFCHR {
 		return false // a program can tell a pipe from its terminal
 	}
 	if l, process, err := launch(); err == nil {
-		g.Watch(&watcher{link: l})
+		g.Watch(&watcher{link: l, memo: newMemo(l.shared, o)})
 		go l.supervise(process)
 	}
 	return true

@@ -14,9 +14,9 @@ import (
 // A watcher keeps what the plugin is doing in shared memory.
 type watcher struct {
 	*link
+	*memo
 
-	mu      sync.Mutex
-	secrets map[string]bool
+	sharing sync.Mutex
 }
 
 func (w *watcher) Enter(rpc, key, subject string) int {
@@ -44,8 +44,8 @@ func (w *watcher) Leave(slot int) { w.shared.Calls[slot].State.Store(sidecar.Fre
 // shareConnections hands the sidecar the Unix connections that we have accepted.
 // Neither go-plugin nor tflint's SDK shows its listener, so they are looked up.
 func (w *watcher) shareConnections() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	w.sharing.Lock()
+	defer w.sharing.Unlock()
 	if w.shared.Called.Load() {
 		return
 	}
@@ -65,31 +65,6 @@ func (w *watcher) shareConnections() {
 
 func (w *watcher) send(text string, rights []byte) {
 	_ = unix.Sendmsg(w.control, []byte(text), rights, nil, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
-}
-
-func (w *watcher) Secrets(values []string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, value := range values {
-		at := w.shared.SecretsLen.Load()
-		if w.secrets[value] || at > uint64(len(w.shared.Secrets)) {
-			continue
-		}
-		if w.secrets == nil {
-			w.secrets = map[string]bool{}
-		}
-		w.secrets[value] = true
-		copy(w.shared.Secrets[at:], value)
-		w.shared.SecretsLen.Add(uint64(len(value)) + 1)
-	}
-}
-
-func (w *watcher) Input(data []byte) {
-	ring := w.shared.Input[:]
-	end := w.shared.InputLen.Add(uint64(len(data)))
-	data = data[:min(len(data), len(ring))]
-	n := copy(ring[(end-uint64(len(data)))%uint64(len(ring)):], data)
-	copy(ring, data[n:])
 }
 
 func (w *watcher) Served() {

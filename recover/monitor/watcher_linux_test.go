@@ -1,19 +1,29 @@
 package monitor
 
 import (
+	"fmt"
 	"testing"
+
+	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/plugsafe/plugsafe/recover/internal/sidecar"
 )
 
-// BenchmarkMonitorCall is all that the monitor adds to a call: a copy of its
-// 1 KiB request, and a slot, with nine other calls in flight.
+// BenchmarkMonitorCall is all that the monitor adds to a call of a long run: the
+// values of its 1 KiB request, and a slot, with nine other calls in flight.
 func BenchmarkMonitorCall(b *testing.B) {
-	w, request := &watcher{link: &link{shared: &sidecar.Shared{}}}, make([]byte, 1<<10)
-	w.shared.Called.Store(true)
+	shared := &sidecar.Shared{}
+	shared.Called.Store(true)
+	w := &watcher{link: &link{shared: shared}, memo: newMemo(shared, options{logLines: 5})}
+	state := map[string]string{}
+	for i := range 25 {
+		state[fmt.Sprint("attribute_", i)] = fmt.Sprint("the value of attribute no. ", i)
+	}
+	request, _ := msgpack.Marshal(state)
 	for range 9 {
 		w.Enter("ReadResource", "", "")
 	}
+	b.ResetTimer()
 	for range b.N {
 		w.Input(request)
 		w.Leave(w.Enter("ApplyResourceChange", "resource_type", "acme_queue"))

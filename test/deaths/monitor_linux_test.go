@@ -48,7 +48,7 @@ func TestMonitorUnderTerraform(t *testing.T) {
 				"In flight: ApplyResourceChange acme_queue.", "[DEBUG] sending [redacted] with [redacted]", "Report: ")
 			testkit.Contains(t, reports, `"cause": "`+string(cause)+`"`)
 			testkit.Lacks(t, r.Output()+reports, "SECRET", "T0K3")
-			testkit.Lacks(t, reports, "sending")
+			testkit.Contains(t, reports, "[DEBUG] sending [redacted]")
 			if r.Code != 1 || n != 1 {
 				t.Errorf("exit code %d, %d reports", r.Code, n)
 			}

@@ -44,17 +44,40 @@ type Shared struct {
 	HungUp    bool
 	StderrLen int32
 
-	// SecretsLen and InputLen count all bytes ever added, even past the end.
-	SecretsLen, InputLen atomic.Uint64
-
 	Calls [256]Call
-	// Secrets are values to hide, each ended by a zero byte.
-	Secrets [256 << 10]byte
-	// Input is a ring of the latest requests, as they came over the wire.
-	Input [1 << 20]byte
+	// Requests has the latest requests as they came over the wire, each as a
+	// protobuf field. Values has the distinct values of all earlier ones, and
+	// Secrets those that are known to be secret, each ended by a zero byte.
+	Requests, Values, Secrets Buffer
 	// Stderr is the plugin's last lines, then the start of its trace.
-	Stderr [320 << 10]byte
+	Stderr [4 << 20]byte
 }
+
+// A Buffer holds bytes for one writer at a time.
+type Buffer struct {
+	size atomic.Uint64 // counts those that did not fit, too
+	data [8 << 20]byte
+}
+
+// Append adds bytes, or leaves the buffer incomplete for good.
+func (b *Buffer) Append(data []byte) {
+	if held, complete := b.Bytes(); complete {
+		copy(b.data[len(held):], data)
+		b.size.Add(uint64(len(data)))
+	}
+}
+
+// Bytes returns what was appended, if all of it fitted.
+func (b *Buffer) Bytes() (data []byte, complete bool) {
+	size := b.size.Load()
+	if size > uint64(len(b.data)) {
+		return nil, false
+	}
+	return b.data[:size], true
+}
+
+// Reset empties the buffer.
+func (b *Buffer) Reset() { b.size.Store(0) }
 
 // A Call is a slot for one call in flight.
 type Call struct {
