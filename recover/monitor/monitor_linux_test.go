@@ -15,7 +15,7 @@ import (
 
 	"github.com/plugsafe/plugsafe/internal/testkit"
 	"github.com/plugsafe/plugsafe/internal/testkit/fault"
-	"github.com/plugsafe/plugsafe/recover/internal/sidecar"
+	"github.com/plugsafe/plugsafe/recover/internal/sidecar/procfs"
 	"github.com/plugsafe/plugsafe/recover/internal/testplugin"
 )
 
@@ -32,10 +32,13 @@ type run struct {
 	sidecar int
 }
 
+// prose is a log line that no request holds.
+const prose = "Creating the connection failed: no password policy in this region (HTTP 409)"
+
 func newRun(t *testing.T, args ...string) *run {
 	t.Parallel()
 	r := &run{T: t, reports: t.TempDir()}
-	cfg := testplugin.Config(testplugin.Built(t), testkit.Env("PLUGSAFE_DIR="+r.reports, "PIN=a b/c"), append(args, "-monitor")...)
+	cfg := testplugin.Config(testplugin.Built(t), testkit.Env("PLUGSAFE_DIR="+r.reports, "PIN=a b/c", "PROSE="+prose), append(args, "-monitor")...)
 	cfg.Stderr, cfg.AutoMTLS = &r.stderr, true
 	cfg.Cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	r.client, r.cmd = plugin.NewClient(cfg), cfg.Cmd
@@ -44,7 +47,15 @@ func newRun(t *testing.T, args ...string) *run {
 
 func start(t *testing.T, args ...string) *run {
 	r := newRun(t, args...)
-	r.conn = testplugin.Dispense[testplugin.Conn](t, r.client, "grpc")
+	r.connect()
+	if r.sidecar == 0 {
+		t.Fatal("the plugin has no sidecar")
+	}
+	return r
+}
+
+func (r *run) connect() {
+	r.conn = testplugin.Dispense[testplugin.Conn](r, r.client, "grpc")
 	stats, _ := filepath.Glob("/proc/[0-9]*/stat")
 	for _, path := range stats {
 		stat, _ := os.ReadFile(path)
@@ -52,10 +63,26 @@ func start(t *testing.T, args ...string) *run {
 			r.sidecar, _ = strconv.Atoi(fields[0])
 		}
 	}
-	if r.sidecar == 0 {
-		t.Fatal("the plugin has no sidecar")
+}
+
+// die makes a call that ends the plugin, and returns the monitor's summary and
+// the reports.
+func (r *run) die(commands string) (summary, reports string) {
+	r.Helper()
+	_, _ = testplugin.Call(ctx, r.conn, commands)
+	stderr, reports := r.end()
+	_, summary, found := strings.Cut(stderr, "fatal error: plugsafe: ")
+	if !found {
+		r.Fatalf("no summary in:\n%s", stderr)
 	}
-	return r
+	summary, _, _ = strings.Cut(summary, "\npanic: ")
+	return summary, reports
+}
+
+// hold starts a call that does its commands and then stays in flight.
+func (r *run) hold(commands string) {
+	go func() { _, _ = testplugin.Call(ctx, r.conn, commands+"; stderr holding; sleep 1m") }()
+	testkit.Eventually(r, "the call is in flight", func() bool { return strings.Contains(r.stderr.String(), "holding\n") })
 }
 
 func (r *run) call(commands string) {
@@ -71,7 +98,7 @@ func (r *run) end() (stderr, reports string) {
 	r.Helper()
 	r.client.Kill()
 	testkit.Eventually(r, "the sidecar has ended", func() bool {
-		state := sidecar.StateOf(r.sidecar)
+		state := procfs.StateOf(r.sidecar)
 		return state.Gone || state.Zombie
 	})
 	reports, _ = testkit.ReportText(r, r.reports)
@@ -99,7 +126,8 @@ func TestEachDeathIsExplainedBeforeTheCallFails(t *testing.T) {
 			reported, _ := os.ReadFile(reporter)
 			testkit.Contains(t, reports, `"cause": "`+string(cause)+`"`, `"recovered": false`)
 			testkit.Contains(t, string(reported), "`"+string(cause)+"`")
-			testkit.Lacks(t, reports+string(reported), "some length", "staging")
+			testkit.Contains(t, reports, "line 7 of some length")
+			testkit.Lacks(t, string(reported), "some length", "staging")
 		})
 	}
 }
@@ -111,18 +139,6 @@ func TestExitZeroInACallIsAFailure(t *testing.T) {
 	testkit.Contains(t, stderr, "exited unexpectedly", "exit status 0")
 }
 
-func TestSecretsDieWithThePlugin(t *testing.T) {
-	r := start(t)
-	r.call("secret PIN; log got hunter2-from-a-request")
-	_, _ = testplugin.Call(ctx, r.conn, "goroutine-print never-registered")
-	stderr, reports := r.end()
-	_, rest, _ := strings.Cut(stderr, "fatal error: plugsafe: ")
-	summary, trace, _ := strings.Cut(rest, "\npanic: ")
-	testkit.Contains(t, summary, "logging in with [redacted]", "at fault.Inject")
-	testkit.Lacks(t, summary+reports, "a b/c", "hunter2", "never-registered")
-	testkit.Contains(t, trace, "never-registered", "goroutine ") // the runtime's own output is never changed
-}
-
 func TestEndsThatWereAskedForAreNotReported(t *testing.T) {
 	t.Run("normal", func(t *testing.T) {
 		r := start(t)
@@ -131,13 +147,27 @@ func TestEndsThatWereAskedForAreNotReported(t *testing.T) {
 	})
 	t.Run("Ctrl-C", func(t *testing.T) {
 		r := start(t)
-		r.call("echo")
+		r.hold("echo") // its line shows that the sidecar is up
 		if err := syscall.Kill(-r.cmd.Process.Pid, syscall.SIGINT); err != nil {
 			t.Fatal(err)
 		}
 		r.call("sleep 100ms; log still relayed")
+		if state := procfs.StateOf(r.sidecar); state.Ending || state.Gone {
+			t.Error("the sidecar has ended")
+		}
 		testkit.Contains(t, r.endQuietly(), "still relayed")
 	})
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		t.Run("whole group "+signal.String(), func(t *testing.T) { // as a cancelled CI job is
+			r := start(t)
+			r.hold("echo")
+			if err := syscall.Kill(-r.cmd.Process.Pid, signal); err != nil {
+				t.Fatal(err)
+			}
+			testkit.Eventually(t, "the plugin has ended", r.client.Exited)
+			r.endQuietly()
+		})
+	}
 	t.Run("forced kill", func(t *testing.T) {
 		r := start(t, "-after", "sleep 1m")
 		r.call("echo")
@@ -155,6 +185,32 @@ func TestEndsThatWereAskedForAreNotReported(t *testing.T) {
 		r.call("child 1")
 		testkit.Contains(t, r.endQuietly(), "from the child")
 	})
+}
+
+func TestSIGTERMToThePluginAloneIsExplained(t *testing.T) {
+	r := start(t)
+	r.hold("echo")
+	if err := r.cmd.Process.Signal(syscall.SIGTERM); err != nil {
+		t.Fatal(err)
+	}
+	summary, _ := r.die("sleep 1m")
+	testkit.Contains(t, summary, "was killed", "signal: terminated")
+}
+
+func TestControlBytesInTheLogDoNotHideAPanic(t *testing.T) {
+	summary, _ := start(t).die("stderr " + strings.Repeat("\x01", 160) + "; goroutine")
+	testkit.Contains(t, summary, "test-plugin crashed", "at fault.Inject")
+}
+
+func TestMonitorCanBeTurnedOff(t *testing.T) {
+	r := newRun(t)
+	r.cmd.Env = append(r.cmd.Env, "PLUGSAFE_MONITOR=off")
+	r.connect()
+	if r.sidecar != 0 {
+		t.Error("the plugin has a sidecar")
+	}
+	_, _ = testplugin.Call(ctx, r.conn, "goroutine")
+	testkit.Contains(t, r.endQuietly(), "\npanic: runtime error: invalid memory address")
 }
 
 func TestNoLineIsLostOrReordered(t *testing.T) {

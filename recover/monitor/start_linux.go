@@ -85,9 +85,11 @@ func launch() (l *link, process *os.Process, err error) {
 	pid, err := syscall.ForkExec("/proc/self/exe", append([]string{"plugsafe-monitor"}, os.Args...), &syscall.ProcAttr{
 		Env:   append([]string{sidecar.RoleVariable + "=" + sidecar.RoleSidecar}, os.Environ()...),
 		Files: []uintptr{uintptr(null), uintptr(null), 2, uintptr(memory), uintptr(l.pipe), uintptr(control[1])},
-		// A group of its own keeps Ctrl-C away. SIGCONT wakes it if it is stopped
-		// when we end, since the host waits for the stderr that it holds.
-		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGCONT},
+		// It stays in our process group. SIGTERM or SIGKILL to that group cancels a
+		// job and is no crash, and ends the sidecar before it can call it one.
+		// SIGCONT wakes it if it is stopped when we end, since the host waits for
+		// the stderr that it holds.
+		Sys: &syscall.SysProcAttr{Pdeathsig: syscall.SIGCONT},
 	})
 	if err != nil {
 		return nil, nil, err

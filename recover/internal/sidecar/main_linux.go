@@ -37,6 +37,8 @@ type conn struct {
 }
 
 func (s *sidecar) run() {
+	// A terminal sends these to the whole group, and the plugin may outlive them.
+	ignore(syscall.SIGINT, syscall.SIGQUIT, syscall.SIGHUP)
 	for _, fd := range []int{SharedFD, StderrFD, ControlFD} {
 		syscall.CloseOnExec(fd)
 	}

@@ -57,3 +57,12 @@ func unread(fd int) int {
 	_, _, _ = syscall.Syscall(syscall.SYS_IOCTL, uintptr(fd), syscall.TIOCINQ, uintptr(unsafe.Pointer(&n)))
 	return int(n)
 }
+
+// ignore is signal.Ignore, whose package is not ready yet.
+func ignore(signals ...syscall.Signal) {
+	const ignored, maskSize = 1, 8
+	action := [8]uintptr{ignored} // a struct sigaction, whose first field is the handler
+	for _, signal := range signals {
+		_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(&action)), 0, maskSize, 0, 0)
+	}
+}
