@@ -97,9 +97,11 @@ func scrubbedLines(g *core.Guard, shared *sidecar.Shared, facts death.Facts, n i
 	}
 	latest, _ := shared.Requests.Bytes()
 	values = append(values, requests.Values(latest)...)
-	for call := range facts.Calls.InFlight { // a resource type is in its request, but names code
-		values = slices.DeleteFunc(values, func(value string) bool { return value == call.Subject })
+	subjects := map[string]bool{} // a resource type is in its request, but names code
+	for _, call := range facts.Calls.ByGoroutine {
+		subjects[call.Subject] = true
 	}
+	values = slices.DeleteFunc(values, func(value string) bool { return subjects[value] })
 	return requests.Hide(g.ScrubLines(lines, secrets, maxLine), values), false
 }
 

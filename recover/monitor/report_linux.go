@@ -62,12 +62,17 @@ func factsIn(shared *sidecar.Shared) death.Facts {
 }
 
 func callsIn(shared *sidecar.Shared) *death.Calls {
-	calls := &death.Calls{InFlight: map[death.Call]int{}}
+	calls := &death.Calls{InFlight: map[death.Call]int{}, ByGoroutine: map[int]death.Call{}}
 	for i := range shared.Calls {
 		slot := &shared.Calls[i]
+		if slot.Goroutine == 0 || slot.State.Load() == sidecar.Filling {
+			continue
+		}
+		var call death.Call
+		call.RPC, call.Key, call.Subject = slot.Names()
+		calls.ByGoroutine[int(slot.Goroutine)] = call
 		if slot.State.Load() == sidecar.InFlight {
-			a, b := slot.Lens[0], slot.Lens[0]+slot.Lens[1]
-			calls.InFlight[death.Call{RPC: string(slot.Text[:a]), Key: string(slot.Text[a:b]), Subject: string(slot.Text[b : b+slot.Lens[2]])}]++
+			calls.InFlight[call]++
 		}
 	}
 	return calls

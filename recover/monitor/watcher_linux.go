@@ -4,10 +4,12 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/plugsafe/plugsafe/internal/diag/death"
 	"github.com/plugsafe/plugsafe/recover/internal/sidecar"
 )
 
@@ -16,6 +18,7 @@ type watcher struct {
 	*link
 	*memo
 
+	turn    atomic.Uint32 // counts the slots that were tried
 	sharing sync.Mutex
 }
 
@@ -23,18 +26,16 @@ func (w *watcher) Enter(rpc, key, subject string) int {
 	if !w.shared.Called.Load() {
 		w.shareConnections()
 	}
-	for i := range w.shared.Calls {
+	goroutine := markGoroutine(death.Call{RPC: rpc, Key: key, Subject: subject})
+	for range len(w.shared.Calls) {
+		i := int(w.turn.Add(1) % uint32(len(w.shared.Calls)))
 		slot := &w.shared.Calls[i]
-		if slot.State.Load() != sidecar.Free || !slot.State.CompareAndSwap(sidecar.Free, sidecar.Filling) {
-			continue
+		if slot.State.CompareAndSwap(sidecar.Free, sidecar.Filling) {
+			slot.Goroutine = goroutine
+			slot.Fill(rpc, key, subject)
+			slot.State.Store(sidecar.InFlight)
+			return i
 		}
-		used := 0
-		for part, text := range [...]string{rpc, key, subject} {
-			n := copy(slot.Text[used:], text)
-			slot.Lens[part], used = uint8(n), used+n
-		}
-		slot.State.Store(sidecar.InFlight)
-		return i
 	}
 	return -1
 }
@@ -52,15 +53,22 @@ func (w *watcher) shareConnections() {
 	entries, _ := os.ReadDir("/proc/self/fd")
 	for _, entry := range entries {
 		fd, _ := strconv.Atoi(entry.Name())
-		local, _ := unix.Getsockname(fd)
-		if named, ok := local.(*unix.SockaddrUnix); !ok || len(named.Name) < 2 || fd <= 2 {
-			continue
-		}
-		if listening, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ACCEPTCONN); err == nil && listening == 0 {
+		if fd > 2 && isAcceptedUnixSocket(fd) {
 			w.send(entry.Name(), unix.UnixRights(fd))
 		}
 	}
 	w.shared.Called.Store(true)
+}
+
+// isAcceptedUnixSocket goes by the socket's own name, which one that dialled lacks.
+func isAcceptedUnixSocket(fd int) bool {
+	local, _ := unix.Getsockname(fd)
+	named, ok := local.(*unix.SockaddrUnix)
+	if !ok || len(named.Name) < 2 {
+		return false
+	}
+	listening, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ACCEPTCONN)
+	return err == nil && listening == 0
 }
 
 func (w *watcher) send(text string, rights []byte) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
 	"github.com/plugsafe/plugsafe/internal/diag/notes"
 )
 
@@ -27,18 +28,52 @@ func (c Call) Scopes() []diag.Scope {
 	return scopes
 }
 
+// LabelKey is the pprof label whose value is [Call.Label].
+const LabelKey = "plugsafe"
+
+// Label spells the call for a goroutine's label, which a person may read too.
+func (c Call) Label() string {
+	if c.Subject == "" {
+		return c.RPC
+	}
+	return c.RPC + ", " + c.Key + "=" + c.Subject
+}
+
+func callLabelled(label string) Call {
+	rpc, scope, _ := strings.Cut(label, ", ")
+	key, subject, _ := strings.Cut(scope, "=")
+	return Call{rpc, key, subject}
+}
+
 // Calls are what a process was doing.
 type Calls struct {
 	// InFlight counts the calls that had not returned.
 	InFlight map[Call]int
+	// ByGoroutine has those and the latest others, by the ID of their goroutine.
+	ByGoroutine map[int]Call
 }
 
 // Busy reports whether a call is known to have been in flight.
 func (c *Calls) Busy() bool { return c != nil && len(c.InFlight) > 0 }
 
-// addTo says what was in flight. Only if that was one kind of call does it
-// become the crash's scope.
-func (c *Calls) addTo(crash *diag.Crash) {
+// addOrigin names the call that a failed goroutine ran, or that started it. That
+// call may have returned long ago.
+func (c *Calls) addOrigin(crash *diag.Crash, failed gotrace.Goroutine) {
+	call, own := c.ByGoroutine[failed.ID]
+	words := "It happened in the call "
+	if !own {
+		call = cmp.Or(callLabelled(failed.Labels[LabelKey]), c.ByGoroutine[failed.Parent])
+		words = "The goroutine that failed was started by the call "
+	}
+	if call.RPC != "" {
+		crash.Scopes = call.Scopes()
+		crash.Evidence = append(crash.Evidence, words+call.String()+".")
+	}
+}
+
+// addInFlight says what was in flight. If that was one kind of call, it is the
+// crash's scope for want of a better one.
+func (c *Calls) addInFlight(crash *diag.Crash) {
 	const shown = 6
 	calls := slices.SortedFunc(maps.Keys(c.InFlight), func(a, b Call) int { return cmp.Compare(a.String(), b.String()) })
 	var names []string
@@ -52,7 +87,7 @@ func (c *Calls) addTo(crash *diag.Crash) {
 	if len(names) > shown {
 		names = append(names[:shown], fmt.Sprintf("and %d more", len(names)-shown))
 	}
-	if len(calls) == 1 {
+	if len(calls) == 1 && crash.Scopes == nil {
 		crash.Scopes = calls[0].Scopes()
 	}
 	crash.Evidence = append(crash.Evidence, "In flight: "+cmp.Or(strings.Join(names, ", "), "no guarded call")+".")

@@ -57,7 +57,7 @@ type Facts struct {
 // Crash returns the crash that the facts show. It has no Build, and its message
 // is not scrubbed.
 func (f Facts) Crash() *diag.Crash {
-	c, _ := f.trace()
+	c, failed := f.trace()
 	if c == nil {
 		c = f.untraced()
 	} else {
@@ -65,7 +65,10 @@ func (f Facts) Crash() *diag.Crash {
 	}
 	c.Time = time.Now().UTC()
 	if f.Calls != nil {
-		f.Calls.addTo(c)
+		if len(c.Frames) > 0 {
+			f.Calls.addOrigin(c, failed)
+		}
+		f.Calls.addInFlight(c)
 	}
 	if c.Cause == diag.CauseOutOfMemory || f.Exit.Signal == syscall.SIGKILL {
 		f.Memory.AddTo(c)

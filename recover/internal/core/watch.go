@@ -3,6 +3,7 @@ package core
 // A Watcher follows a plugin's life from outside the process: the monitor.
 type Watcher interface {
 	// Enter notes a call in flight until Leave is given its result, if that is not -1.
+	// It runs on the call's goroutine, which must serve no other call.
 	Enter(rpc, key, subject string) int
 	Leave(slot int)
 	// Secrets notes values that must not show after a death.

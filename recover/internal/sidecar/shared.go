@@ -44,7 +44,8 @@ type Shared struct {
 	HungUp    bool
 	StderrLen int32
 
-	Calls [256]Call
+	// Calls are used in turn, so that the free ones still name the latest calls.
+	Calls [1024]Call
 	// Requests has the latest requests as they came over the wire, each as a
 	// protobuf field. Values has the distinct values of all earlier ones, and
 	// Secrets those that are known to be secret, each ended by a zero byte.
@@ -79,12 +80,33 @@ func (b *Buffer) Bytes() (data []byte, complete bool) {
 // Reset empties the buffer.
 func (b *Buffer) Reset() { b.size.Store(0) }
 
-// A Call is a slot for one call in flight.
+// A Call is a slot for one call.
 type Call struct {
-	State atomic.Uint32
-	// Text holds the RPC, the subject's key and the subject, with these lengths.
-	Lens [3]uint8
-	Text [185]byte
+	// Goroutine is the ID of the one that runs the call, or 0 in an unused slot.
+	Goroutine uint64
+	State     atomic.Uint32
+	// text holds the RPC, the subject's key and the subject, with these lengths.
+	lengths [3]uint8
+	text    [177]byte
+}
+
+// Fill names the call in a slot. What does not fit is cut.
+func (c *Call) Fill(rpc, key, subject string) {
+	rest := c.text[:]
+	for i, name := range [...]string{rpc, key, subject} {
+		n := copy(rest, name)
+		c.lengths[i], rest = uint8(n), rest[n:]
+	}
+}
+
+// Names returns what Fill was given.
+func (c *Call) Names() (rpc, key, subject string) {
+	var names [3]string
+	rest := c.text[:]
+	for i, n := range c.lengths {
+		names[i], rest = string(rest[:n]), rest[n:]
+	}
+	return names[0], names[1], names[2]
 }
 
 // The states of a slot.

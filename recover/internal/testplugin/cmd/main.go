@@ -10,6 +10,9 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"runtime/debug"
+	"runtime/pprof"
+	"strconv"
 	"strings"
 	"time"
 
@@ -29,6 +32,7 @@ var (
 	unguarded = flag.Bool("unguarded", false, "serve without plugsafe")
 	monitored = flag.Bool("monitor", false, "start the monitor")
 	logLines  = flag.Int("lines", 5, "how many log lines the monitor shows")
+	labelled  = flag.Bool("labelled", false, "serve under a pprof label")
 	netRPC    = flag.Bool("netrpc", false, "serve net/rpc")
 	version   = flag.Uint("version", 1, "the protocol version")
 	before    = flag.String("before", "echo", "a command to do before serving")
@@ -53,6 +57,9 @@ func main() {
 	}
 	do(context.Background(), nil, *before)
 
+	if *labelled {
+		pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("team", "queues")))
+	}
 	config := &plugin.ServeConfig{HandshakeConfig: testplugin.Handshake, Plugins: plugin.PluginSet{"netrpc": testplugin.NetRPC{Receiver: RPC{}}}}
 	config.ProtocolVersion = *version
 	if !*netRPC {
@@ -90,6 +97,17 @@ func (RPC) Do(text string, reply *string) error {
 	return nil
 }
 
+var released = make(chan struct{})
+
+func stray(generations int) {
+	if generations > 1 {
+		go stray(generations - 1)
+		return
+	}
+	<-released
+	fault.Inject("nil")
+}
+
 // do runs commands that are separated by "; ". Any other word is a fault.
 func do(ctx context.Context, broker *plugin.GRPCBroker, commands string) (reply string) {
 	for _, line := range strings.Split(commands, "; ") {
@@ -124,6 +142,17 @@ func do(ctx context.Context, broker *plugin.GRPCBroker, commands string) (reply 
 			child := exec.Command("sh", "-c", "sleep "+argument+"; echo from the child >&2")
 			child.Stderr = log.Writer()
 			_ = child.Start()
+		case "stray": // leaves a goroutine, so many generations down, that "release" makes panic
+			generations, _ := strconv.Atoi(argument)
+			go stray(generations)
+		case "release":
+			close(released)
+			time.Sleep(time.Minute)
+		case "stack":
+			reply = string(debug.Stack())
+		case "environ": // as a child gets it
+			text, _ := exec.Command("env").Output()
+			reply = string(text)
 		case "stats":
 			var m runtime.MemStats
 			runtime.GC()
