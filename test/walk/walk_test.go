@@ -64,9 +64,12 @@ func Example_dag() {
 				return nil, parent.Error
 			}
 		}
-		err := visit(context.Background(), name)
-		results.Store(name, map[bool]string{true: "done", false: "crashed"}[err == nil])
-		return nil, err
+		if err := visit(context.Background(), name); err != nil {
+			results.Store(name, "crashed")
+			return nil, err
+		}
+		results.Store(name, "done")
+		return nil, nil
 	})
 	for _, name := range []string{"database", "app", "bucket"} {
 		result, _ := results.Load(name)
@@ -104,7 +107,10 @@ func TestRealCtyPanicsHaveAdviceAndBlameTheCaller(t *testing.T) {
 		{"cty-null", func() { cty.NullVal(list).ElementIterator() }},
 	} {
 		var c *diag.Crash
-		errors.As(g.Do(context.Background(), func(context.Context) error { tc.misuse(); return nil }), &c)
+		err := g.Do(context.Background(), func(context.Context) error { tc.misuse(); return nil })
+		if !errors.As(err, &c) {
+			t.Fatalf("%s: got %v", tc.kind, err)
+		}
 		if c.Kind != tc.kind || c.Advice == "" || c.Culprit == c.Frames[0].Function {
 			t.Errorf("%q: kind %q, culprit %s", c.Message, c.Kind, c.Culprit)
 		}
