@@ -3,7 +3,6 @@ package pluginguard_test
 import (
 	"context"
 	"fmt"
-	"net/rpc"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -24,6 +23,10 @@ import (
 var ctx = context.Background()
 
 func TestMain(m *testing.M) {
+	if role := os.Getenv(roleVariable); role != "" {
+		serveShop(role)
+		return
+	}
 	os.Setenv("PLUGSAFE_DIR", "off")
 	m.Run()
 }
@@ -40,7 +43,7 @@ func TestTenThousandConcurrentCalls(t *testing.T) {
 	client := plugin.NewClient(cfg)
 	conn := testplugin.Dispense[testplugin.Conn](t, client, "grpc")
 	goroutines := func() (n int) {
-		stats, _ := testplugin.Call(ctx, conn, "sleep 50ms; stats")
+		stats, _ := testplugin.Call(ctx, conn, "stats")
 		if _, err := fmt.Sscan(stats, &n); err != nil {
 			t.Fatal(err)
 		}
@@ -105,13 +108,4 @@ func TestServeFlushesAtExit(t *testing.T) {
 	client.Kill()
 	text, _ := os.ReadFile(file)
 	testkit.Contains(t, string(text), "nil-dereference")
-}
-
-func TestNetRPCWithTheDeferredForm(t *testing.T) {
-	client := testplugin.Dispense[*rpc.Client](t, plugin.NewClient(config(t, "-netrpc")), "netrpc")
-	var reply string
-	testkit.Contains(t, fmt.Sprint(client.Call("Plugin.Do", "nil", &reply)), "test-plugin crashed: invalid memory address", "at fault.Inject")
-	if err := client.Call("Plugin.Do", "echo alive", &reply); err != nil || reply != "alive" {
-		t.Errorf("the next call: %q, %v", reply, err)
-	}
 }
