@@ -1,0 +1,2 @@
+// Package packer runs examples/packer under real Packer.
+package packer
