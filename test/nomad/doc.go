@@ -1,0 +1,2 @@
+// Package nomad runs a guarded task driver under real Nomad.
+package nomad

@@ -1,0 +1,2 @@
+// Package vault runs examples/vault under real Vault.
+package vault
