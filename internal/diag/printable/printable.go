@@ -11,17 +11,12 @@ import (
 // Clean makes text safe to show: valid UTF-8, with no terminal escape, no
 // control character but tab and newline, and nothing that reorders a line.
 func Clean(s string) string {
-	plain := 0
-	for plain < len(s) && ((s[plain] >= ' ' && s[plain] < 0x7f) || s[plain] == '\n' || s[plain] == '\t') {
-		plain++
-	}
-	if plain == len(s) {
+	if IsASCII(s) {
 		return s
 	}
 	var b strings.Builder
 	b.Grow(len(s))
-	b.WriteString(s[:plain])
-	for s = s[plain:]; s != ""; {
+	for s != "" {
 		r, size := utf8.DecodeRuneInString(s)
 		switch {
 		case r == 0x1b:
@@ -36,6 +31,16 @@ func Clean(s string) string {
 	return b.String()
 }
 
+// IsASCII reports whether s has only the ASCII characters that Clean keeps.
+func IsASCII(s string) bool {
+	for _, c := range []byte(s) {
+		if c > '~' || (c < ' ' && c != '\n' && c != '\t') {
+			return false
+		}
+	}
+	return true
+}
+
 // escapeLen measures the ECMA-48 sequence that starts s. None runs past the
 // end of its line, so one that was cut short hides little.
 func escapeLen(s string) int {
@@ -44,11 +49,11 @@ func escapeLen(s string) int {
 	}
 	i := 2
 	switch s[1] {
-	case '[':
+	case '[': // a control sequence: parameters, then one final byte
 		for i < len(s) && s[i] >= 0x20 && s[i] <= 0x3f {
 			i++
 		}
-	case ']', 'P', 'X', '^', '_':
+	case ']', 'P', 'X', '^', '_': // a string, such as a window's title or a link
 		end := strings.IndexAny(s[2:], "\a\x1b\n")
 		switch {
 		case end < 0:
@@ -58,7 +63,7 @@ func escapeLen(s string) int {
 		default: // the terminator is a sequence of its own
 			return end + 2
 		}
-	default:
+	default: // any other: intermediate bytes, then one final byte
 		for i = 1; i < len(s) && s[i] >= 0x20 && s[i] <= 0x2f; {
 			i++
 		}

@@ -3,15 +3,7 @@ package scrub
 import (
 	"os"
 	"strings"
-
-	"github.com/plugsafe/plugsafe/internal/lazy"
 )
-
-// anyHome finds other people's home folders too: in a pasted log, or in the
-// paths of the machine that built the program.
-var anyHome = lazy.Regexp(`(^|[^\w.~/\\-]|file://)(?:` +
-	`(?:/mnt)?(?:/[a-z])?/Users/[\w.@-]+|(?:/var)?/home/[\w.@-]+|` +
-	`[A-Za-z]:[/\\]+Users[/\\]+(?:[^/\\\n:"]{1,64}([/\\])|[\pL\w.@-]+))`)
 
 // Home writes "~" for a home folder, which holds its user's name.
 func Home(text string) string {
@@ -26,10 +18,65 @@ func Home(text string) string {
 			text = replaceFolder(text, strings.ReplaceAll(home, `\`, `\\`))
 		}
 	}
-	if strings.Contains(text, "/home/") || strings.Contains(text, "Users") {
-		text = anyHome().ReplaceAllString(text, "$1~$2")
+	return otherHomes(otherHomes(text, "/home/", unixHome), "Users", usersHome)
+}
+
+// otherHomes replaces other people's home folders: in a pasted log, or in the
+// paths of the machine that built the program. find is asked about each mark.
+func otherHomes(text, mark string, find func(text string, mark int) span) string {
+	var b strings.Builder
+	done := 0
+	for from := 0; ; {
+		i := strings.Index(text[from:], mark)
+		if i < 0 {
+			break
+		}
+		home := find(text, from+i)
+		from += i + len(mark)
+		if home.end > from && home.start >= done && startsPath(text, home.start) {
+			b.WriteString(text[done:home.start] + "~")
+			done, from = home.end, home.end
+		}
 	}
-	return text
+	if done == 0 {
+		return text
+	}
+	return b.String() + text[done:]
+}
+
+func startsPath(text string, i int) bool {
+	before := byteAt(text, i-1)
+	return (!isWord(before) && noneOf(`.~/\-`)(before)) || strings.HasSuffix(text[:i], "file://")
+}
+
+func isUserName(c byte) bool { return continuesWord(c) || oneOf("_.@-")(c) }
+
+// unixHome finds /home/NAME and /var/home/NAME.
+func unixHome(text string, mark int) span {
+	return span{len(strings.TrimSuffix(text[:mark], "/var")), skip(text, mark+len("/home/"), isUserName)}
+}
+
+// usersHome finds /Users/NAME and C:\Users\NAME, and the /c/Users/NAME and
+// /mnt/c/Users/NAME by which Unix tools on Windows know the latter.
+func usersHome(text string, mark int) span {
+	const longestName = 64
+	isSlash := oneOf(`/\`)
+	start, name := skipBack(text, mark, isSlash), skip(text, mark+len("Users"), isSlash)
+	end := skip(text, name, isUserName)
+	switch {
+	case start == mark || name == mark+len("Users") || end == name:
+		return span{}
+	case byteAt(text, start-1) == ':' && isLetter(byteAt(text, start-2)) && !isLetter(byteAt(text, start-3)):
+		// A name on Windows may hold spaces, so it goes on to the next slash.
+		slash := skip(text[:min(len(text), name+longestName)], name, noneOf("/\\\n:\""))
+		if isSlash(byteAt(text, slash)) {
+			end = slash
+		}
+		return span{start - len("C:"), end}
+	case byteAt(text, start-2) == '/' && isLower(text[start-1]):
+		return span{len(strings.TrimSuffix(text[:start-len("/c")], "/mnt")), end}
+	}
+	return span{mark - 1, end}
 }
 
 // replaceFolder leaves "/rootfs" and "/srv/root" alone when folder is "/root".

@@ -1,4 +1,17 @@
 // Package scrub takes secrets, home folders and terminal escapes out of text.
+//
+// A known secret is hidden by one rule: any run of six of its characters,
+// whatever their case. Programs print values quoted, escaped, in hex or in
+// base64. Rather than spell each secret in all those ways, we read the text in
+// each of them, and apply the rule to every reading. So a Scrubber costs nothing
+// to make, and a text costs its own length plus that of the secrets.
+//
+// To add
+//
+//	a way to print a value             readings.go, or escapes.go for an escape
+//	a credential with a known shape    shapes.go
+//	a name that credentials go by      names.go
+//	a phrase that must stay readable   public.go
 package scrub
 
 import (
@@ -17,55 +30,127 @@ const lookahead = 4096
 // A Scrubber knows a set of secrets. The zero value knows none, and still
 // removes well-known credential shapes.
 type Scrubber struct {
-	forms   []form
-	longest int
+	secrets []string
+	public  []string
 }
 
-// New returns a Scrubber for the given secrets, in each of their spellings.
-func New(secrets []string) Scrubber { return Scrubber{}.With(secrets) }
+// New returns a Scrubber for the given secrets.
+func New(secrets []string) Scrubber { return Scrubber{secrets: slices.Clip(secrets)} }
 
 // With returns a Scrubber that knows more secrets than s.
 func (s Scrubber) With(secrets []string) Scrubber {
-	s.forms = slices.Clip(s.forms)
-	seen := map[string]bool{}
-	for _, secret := range secrets {
-		for _, f := range formsOf(secret) {
-			if f.text != "" && !seen[f.text] {
-				seen[f.text] = true
-				s.forms = append(s.forms, f)
-				s.longest = max(s.longest, len(f.text))
-			}
-		}
+	if len(secrets) > 0 {
+		s.secrets = slices.Concat(s.secrets, secrets)
 	}
 	return s
+}
+
+// Sparing returns a Scrubber that leaves some names whole, such as those of the
+// functions on a stack, even if a secret shares a run with them.
+func (s Scrubber) Sparing(names []string) Scrubber {
+	s.public = slices.Concat(s.public, names)
+	return s
+}
+
+// Scrub returns about the first limit bytes of text, cleaned and with secrets
+// hidden. It reads little past the limit, but enough to hide a secret that lies
+// across the cut.
+func (s Scrubber) Scrub(text string, limit int) string {
+	window := 2 * (limit + lookahead) // terminal escapes may take up some of it
+	cut := len(text) > window
+	text = printable.Clean(text[:min(len(text), window)])
+	shown := min(limit, len(text))
+	if cut {
+		shown = max(0, min(shown, len(text)-lookahead))
+	}
+	shown = printable.RuneStart(text, shown)
+
+	read := text[:min(len(text), shown+lookahead)]
+	out := Home(hide(text[:shown], append(shapeSpans(read), s.secretSpans(read)...)))
+	if cut || shown < len(text) {
+		out += printable.Ellipsis
+	}
+	return out
+}
+
+// ScrubOwn is Scrub for text that a programmer wrote, such as a sentence of ours
+// or an RPC's name. A run that it shares with a secret is an accident, and hiding
+// it would only give that run away. So it takes a whole secret to change it.
+func (s Scrubber) ScrubOwn(text string, limit int) string {
+	if !slices.ContainsFunc(s.secrets, func(secret string) bool { return hasWord(text, secret) }) {
+		s.secrets = nil
+	}
+	return s.Scrub(text, limit)
+}
+
+// hasWord reports whether word is in text, and not just as a part of a longer one.
+func hasWord(text, word string) bool {
+	for from := 0; word != "" && from+len(word) <= len(text); {
+		i := strings.Index(text[from:], word)
+		if i < 0 {
+			break
+		}
+		start, end := from+i, from+i+len(word)
+		if !isWord(byteAt(text, start-1)) && !isWord(byteAt(text, end)) {
+			return true
+		}
+		from = end
+	}
+	return false
+}
+
+// secretSpans finds the known secrets in text.
+func (s Scrubber) secretSpans(text string) []span {
+	if len(s.secrets) == 0 || text == "" {
+		return nil
+	}
+	spans := merge(matchSecrets(text, s.secrets))
+	if len(spans) == 0 {
+		return nil
+	}
+	return wholeWords(text, withoutPublic(text, spans, s.public))
 }
 
 // A span is a range of bytes to hide.
 type span struct{ start, end int }
 
-// Scrub returns about the first limit bytes of text, cleaned and with secrets
-// hidden. Its cost does not grow with the text's length, and a secret that lies
-// across the cut is hidden too.
-func (s Scrubber) Scrub(text string, limit int) string {
-	margin := lookahead + s.longest
-	window := 2 * (limit + margin) // escapes may take up some of it
-	cut := len(text) > window
-	text = printable.Clean(text[:min(len(text), window)])
-	shown := min(limit, len(text))
-	if cut {
-		shown = max(0, min(shown, len(text)-margin))
+// merge sorts spans, and joins those that overlap or touch.
+func merge(spans []span) []span {
+	slices.SortFunc(spans, func(a, b span) int { return a.start - b.start })
+	merged := spans[:0]
+	for _, sp := range spans {
+		merged = appendSpan(merged, sp)
 	}
-	shown = printable.RuneStart(text, shown)
+	return merged
+}
 
-	spans := shapeSpans(text)
-	for _, f := range s.forms {
-		spans = f.appendSpans(spans, text, shown)
+// appendSpan adds a span, or extends the last one if sp starts within it.
+func appendSpan(spans []span, sp span) []span {
+	if n := len(spans) - 1; n >= 0 && spans[n].start <= sp.start && sp.start <= spans[n].end {
+		spans[n].end = max(spans[n].end, sp.end)
+		return spans
 	}
-	out := Home(hide(text[:shown], spans))
-	if cut || shown < len(text) {
-		out += printable.Ellipsis
+	return append(spans, sp)
+}
+
+// wholeWords widens sorted spans so that none leaves a part of a word, which
+// would be a scrap of the secret or a hint at what was hidden.
+func wholeWords(text string, spans []span) []span {
+	inWord := func(i int) bool { return continuesWord(byteAt(text, i-1)) && continuesWord(byteAt(text, i)) }
+	isPlus := oneOf("+") // runs leave these out, but a secret can start or end with one
+	done := 0
+	for i := range spans {
+		sp := &spans[i]
+		for sp.start > done && (inWord(sp.start) || isPlus(text[sp.start-1])) {
+			sp.start--
+		}
+		sp.end = max(sp.end, done)
+		for inWord(sp.end) || isPlus(byteAt(text, sp.end)) {
+			sp.end++
+		}
+		done = sp.end
 	}
-	return out
+	return spans
 }
 
 // hide works on all spans at once: replacing one secret after another would
@@ -74,23 +159,16 @@ func hide(text string, spans []span) string {
 	if len(spans) == 0 {
 		return text
 	}
-	slices.SortFunc(spans, func(a, b span) int { return a.start - b.start })
 	var b strings.Builder
 	done := 0
-	for i, sp := range spans {
+	for _, sp := range merge(spans) {
 		if sp.start >= len(text) {
 			break
 		}
-		if i == 0 || sp.start > done {
-			b.WriteString(text[done:sp.start])
-			b.WriteString(Redacted)
-		}
-		done = max(done, min(sp.end, len(text)))
+		b.WriteString(text[done:sp.start])
+		b.WriteString(Redacted)
+		done = min(sp.end, len(text))
 	}
 	b.WriteString(text[done:])
 	return b.String()
-}
-
-func isWord(c byte) bool {
-	return c == '_' || (c >= '0' && c <= '9') || (c|0x20 >= 'a' && c|0x20 <= 'z')
 }

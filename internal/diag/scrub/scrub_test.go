@@ -1,11 +1,16 @@
 package scrub
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"encoding/xml"
 	"fmt"
+	"html"
+	"maps"
 	"math/rand"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -62,37 +67,173 @@ func TestOverlappingAndShortSecrets(t *testing.T) {
 	}
 }
 
+var spellings = map[string]func(string) string{
+	"plain":        func(s string) string { return s },
+	"lower":        strings.ToLower,
+	"upper":        strings.ToUpper,
+	"%q":           func(s string) string { return fmt.Sprintf("%q", s) },
+	"%q twice":     func(s string) string { return fmt.Sprintf("%q", fmt.Sprintf("%q", s)) },
+	"%+q":          func(s string) string { return fmt.Sprintf("%+q", s) },
+	"%.12s":        func(s string) string { return fmt.Sprintf("%.12s", s) },
+	"%x":           func(s string) string { return fmt.Sprintf("%x", s) },
+	"%X":           func(s string) string { return fmt.Sprintf("%X", s) },
+	"% x":          func(s string) string { return fmt.Sprintf("% x", s) },
+	"%v of bytes":  func(s string) string { return fmt.Sprintf("%v", []byte(s)) },
+	"%#v of bytes": func(s string) string { return strings.TrimPrefix(fmt.Sprintf("%#v", []byte(s)), "[]byte") },
+	"json":         func(s string) string { data, _ := json.Marshal(s); return string(data) },
+	"xml":          func(s string) string { var b strings.Builder; _ = xml.EscapeText(&b, []byte(s)); return b.String() },
+	"html":         html.EscapeString,
+	"query":        url.QueryEscape,
+	"path":         url.PathEscape,
+	"basic":        func(s string) string { return base64.StdEncoding.EncodeToString([]byte("user:"[:len(s)%6] + s)) },
+	"base64url":    func(s string) string { return base64.RawURLEncoding.EncodeToString([]byte(s + "more")) },
+	"basic, in a query": func(s string) string {
+		return url.QueryEscape(base64.StdEncoding.EncodeToString([]byte(s)))
+	},
+}
+
 // No spelling of a secret leaves more than a scrap, wherever the cut falls.
 func TestSecretsInEverySpelling(t *testing.T) {
 	random := rand.New(rand.NewSource(1))
-	alphabet := []rune("ABCDEFGHJKLMNP23456789 \"\\/+&<>%@\t\né█")
-	spellings := []func(string) string{
-		func(s string) string { return s },
-		func(s string) string { return fmt.Sprintf("%q", s) },
-		func(s string) string { return fmt.Sprintf("%q", fmt.Sprintf("%q", s)) },
-		func(s string) string { return fmt.Sprintf("%+q", s) },
-		func(s string) string { return fmt.Sprintf("%x", s) },
-		func(s string) string { return fmt.Sprint([]byte(s)) }, //nolint:staticcheck // the numbers
-		func(s string) string { data, _ := json.Marshal(s); return string(data) },
-		url.QueryEscape, url.PathEscape,
-		func(s string) string { return base64.StdEncoding.EncodeToString([]byte("user:"[:random.Intn(6)] + s)) },
-		func(s string) string { return base64.RawURLEncoding.EncodeToString([]byte(s + "more")) },
-	}
+	alphabet := []rune("ABCDEFGHJKLMNP23456789 \"'\\/+&<>%@\t\né█😀")
 	for range 400 {
-		secret := "Q"
-		for range 8 + random.Intn(40) {
+		secret := "QwQwQw"
+		for range 3 + random.Intn(40) {
 			secret += string(alphabet[random.Intn(len(alphabet))])
 		}
 		secret += "Z"
 		scrubber := New([]string{secret})
-		for i, spell := range spellings {
-			spelled := spell(secret)
-			got := scrubber.Scrub("before "+spelled+" after", 7+random.Intn(2*len(spelled)))
-			rest := strings.NewReplacer("before ", "", Redacted, "", printable.Ellipsis, "").Replace(got)
-			if rest = strings.TrimRight(rest, " after"); strings.Trim(rest, `"\[]`) != "" || !utf8.ValidString(got) {
-				t.Fatalf("spelling %d of %q left %q", i, secret, got)
+		for _, name := range slices.Sorted(maps.Keys(spellings)) {
+			spelled := spellings[name](secret)
+			got := scrubber.Scrub("in "+spelled+" out", 3+random.Intn(2*len(spelled)))
+			rest := strings.NewReplacer("in ", "", Redacted, "", printable.Ellipsis, "").Replace(got)
+			if strings.Trim(rest, "\"\\[]{} \t\nout") != "" || !utf8.ValidString(got) {
+				t.Fatalf("%s of %q is %q, and left %q", name, secret, spelled, got)
 			}
 		}
+	}
+}
+
+func TestPartsOfASecret(t *testing.T) {
+	parseError := func(password string) string {
+		_, err := url.Parse("amqp://ann:" + password + "@mq/")
+		return err.Error()
+	}
+	encode := func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) }
+	for _, c := range []struct{ secret, text, want string }{
+		{"hunter2x#9z", parseError("hunter2x#9z"), `parse "amqp://ann:[redacted]": invalid port "[redacted]" after host`},
+		{"hun#ter2x9z", parseError("hun#ter2x9z"), `parse "amqp://ann:[redacted]": invalid port "[redacted]" after host`},
+		{"pa%zzword", parseError("pa%zzword"), `parse "amqp://ann:[redacted]@mq/": invalid URL escape "[redacted]"`},
+		{"480000000000", fmt.Sprint("pin ", 4.8e11, "."), "pin [redacted]."},
+		{"481234567891", fmt.Sprintf("pin %e", 481234567891.0), "pin [redacted]"},
+		{encode("open sesame"), "bad key open sesame", "bad key [redacted]"},
+		{encode("\x00\xfe\x81 raw key"), fmt.Sprintf("%x %[1]v", []byte("\x00\xfe\x81 raw key")), "[redacted] [[redacted]]"},
+		{"ann:hunter22", "hunter22 is wrong for ann", "[redacted] is wrong for [redacted]"},
+		{encode("deploy:p4ss"), "p4ss is wrong", "[redacted] is wrong"},
+		{"s3cr5", "header " + encode("ann:s3cr5"), "header [redacted]"},
+		{`{"a":{"key":"in\"side-a-document"}}`, `bad in"side-a-document`, "bad [redacted]"},
+		{"wrapped-by-a-terminal", "wrap\n  ped-by-a-terminal!", "[redacted]!"},
+		{"ÄÖÜäöüß", "äöüäöüß", "[redacted]"},
+	} {
+		if got := New([]string{c.secret}).Scrub(c.text, 1000); got != c.want {
+			t.Errorf("%q in %q\n got %q\nwant %q", c.secret, c.text, got, c.want)
+		}
+	}
+}
+
+func TestMessagesStayReadable(t *testing.T) {
+	s := New([]string{"1", "admin", "10", "my-pointer-address", "https://hooks.example/T0", "Client.Login!"}).Sparing([]string{"api.(*Client).Login"})
+	for text, want := range map[string]string{
+		"attempt 1 of 3 on 10.0.0.1, HTTP/1.1":                        "",
+		"the administrator's sysadmin_role":                           "",
+		"read: invalid memory address or nil pointer dereference":     "",
+		"GET https://api.acme.test/v1":                                "",
+		"api.(*Client).Login failed":                                  "",
+		`user admin has pin "1", code=1 and size 10, not 100`:         `user [redacted] has pin "[redacted]", code=[redacted] and size [redacted], not 100`,
+		"a nil pointer dereference at my-pointer-address with length": "a nil [redacted] dereference at [redacted] with length",
+	} {
+		if got := s.Scrub(text, 1000); got != cmp.Or(want, text) {
+			t.Errorf("%q became %q", text, got)
+		}
+	}
+}
+
+func TestOwnWordsChangeOnlyForAWholeSecret(t *testing.T) {
+	s := New([]string{"rabbitmq", "process-42"})
+	for text, want := range map[string]string{
+		"rabbitmq_queue": "rabbitmq_queue", "The process ended.": "The process ended.", "as rabbitmq": "as [redacted]",
+	} {
+		if got := s.ScrubOwn(text, 100); got != want {
+			t.Errorf("%q became %q", text, got)
+		}
+	}
+}
+
+func TestGenerated(t *testing.T) {
+	const plain = "GET /v1/queues/jobs at 2026-01-02T15:04:05Z: 404 from us-east-1 for internationalization"
+	if got := Generated(plain + " got x8Kp2mQ9vLr4/Tz, tok-4711-abcdef."); got != plain+" got [redacted], [redacted]." {
+		t.Errorf("got %q", got)
+	}
+}
+
+// Each of these texts once made, or could make, a scan start again and again.
+// A quadratic one would outlast the test's time limit.
+func TestHostileTextTakesLinearTime(t *testing.T) {
+	const size = 1 << 18
+	for _, unit := range []string{"a", " ", "=", ":", "-", ".", `\`, "://a:", "token:", "token=a.b{", "token: a", "bearer ", "eyJ-", "Users/", "/", "1e+", "12 ", "&sig", "authorization:", "-----BEGIN "} {
+		text := strings.Repeat(unit, size/len(unit))
+		if got := New([]string{text, "abc"}).Scrub(text, size); len(got) > 4*size {
+			t.Errorf("%q grew to %d bytes", unit, len(got))
+		}
+		Generated(text)
+	}
+}
+
+func FuzzScrub(f *testing.F) {
+	f.Add(`token="a\"b" https://u:p@h /home/ann C:\Users\Di %41 &#x41; 1e+9 [1 2 3]`, "hunter2é")
+	f.Fuzz(func(t *testing.T, text, secret string) {
+		secret = "Zq" + secret + "7xKw"
+		got := New([]string{secret}).Scrub(text+"\n"+secret, 1<<20)
+		if !utf8.ValidString(got) || strings.Contains(got, secret) {
+			t.Errorf("got %q", got)
+		}
+	})
+}
+
+func BenchmarkScrub(b *testing.B) {
+	const message = "runtime error: invalid memory address or nil pointer dereference"
+	random := rand.New(rand.NewSource(1))
+	generate := func(size int) string {
+		data := make([]byte, size*3/4)
+		random.Read(data)
+		return base64.StdEncoding.EncodeToString(data)
+	}
+	var twenty []string
+	for range 20 {
+		twenty = append(twenty, generate(32))
+	}
+	small, large := generate(200<<10), generate(2<<20)
+	for _, c := range []struct {
+		name, text string
+		secrets    []string
+	}{
+		{"short", message, nil},
+		{"short-20-secrets", message, twenty},
+		{"short-with-a-secret", "cannot log in with token " + twenty[3], twenty},
+		{"200KB", small, []string{small}},
+		{"2MB", large, []string{large}},
+		{"2MB-cut", large, []string{large}},
+	} {
+		limit := len(c.text)
+		if strings.HasSuffix(c.name, "cut") {
+			limit = 2048 // as in a crash
+		}
+		b.Run(c.name, func(b *testing.B) {
+			b.ReportAllocs()
+			for range b.N {
+				New(c.secrets).Scrub(c.text, limit)
+			}
+		})
 	}
 }
 

@@ -1,12 +1,15 @@
 package core
 
 import (
+	"runtime"
+	"strings"
 	"sync"
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
 	"github.com/plugsafe/plugsafe/internal/diag/printable"
 	"github.com/plugsafe/plugsafe/internal/diag/scrub"
+	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 	"github.com/plugsafe/plugsafe/internal/diag/triage"
 )
 
@@ -20,33 +23,52 @@ type processSecrets struct {
 	environment scrub.Scrubber
 }
 
+// maxLogLine is the size of a line of a crash's Log or Shape.
+const maxLogLine = 300
+
 // A field is a text to scrub, and its final size.
 type field struct {
 	text  *string
 	limit int
+	// scrub knows who wrote the text: anybody, or a programmer.
+	scrub func(s scrub.Scrubber, text string, limit int) string
 }
 
 // Scrub takes secrets out of a crash's free text. Unless sure, secrets is known
-// to be incomplete, and the message is withheld.
+// to be incomplete, and the message and the log are withheld. Evidence must be
+// our own sentences: what a plugin printed goes through ScrubLines.
 func (g *Guard) Scrub(c *diag.Crash, secrets []string, sure bool) {
 	if !sure {
 		withhold(c)
 	}
-	parts := make([]field, 0, 1+2*len(c.Scopes)+len(c.Evidence))
-	parts = append(parts, field{&c.Message, maxMessage})
+	anybodys, own := scrub.Scrubber.Scrub, scrub.Scrubber.ScrubOwn
+	parts := make([]field, 0, 1+2*len(c.Scopes)+len(c.Evidence)+len(c.Shape)+len(c.Log))
+	parts = append(parts, field{&c.Message, maxMessage, func(s scrub.Scrubber, _ string, limit int) string {
+		return scrubMessage(s, c, limit)
+	}})
 	for i := range c.Scopes {
 		s := &c.Scopes[i]
-		if scrub.SecretKey(s.Key) {
+		value := field{&s.Value, maxScopeValue, anybodys}
+		switch {
+		case scrub.SecretKey(s.Key):
 			s.Value = scrub.Redacted
+		case fields.NamesCode(s.Key), s.Key == fields.ScopeRequestID:
+			value.scrub = own
 		}
-		parts = append(parts, field{&s.Key, maxScopeKey}, field{&s.Value, maxScopeValue})
+		parts = append(parts, field{&s.Key, maxScopeKey, own}, value)
 	}
 	for i := range c.Evidence {
-		parts = append(parts, field{&c.Evidence[i], maxMessage / 2})
+		parts = append(parts, field{&c.Evidence[i], maxMessage / 2, own})
+	}
+	for i := range c.Shape {
+		parts = append(parts, field{&c.Shape[i], maxLogLine, holdsNoValue})
+	}
+	for i := range c.Log {
+		parts = append(parts, field{&c.Log[i], maxLogLine, anybodys})
 	}
 	if !g.scrubFields(parts, secrets) {
 		withhold(c)
-		c.Evidence = []string{"The program's own scrub rule panicked or did not return."}
+		c.Evidence, c.Shape = []string{"The program's own scrub rule panicked or did not return."}, nil
 		for i := range c.Scopes {
 			if !fields.NamesCode(c.Scopes[i].Key) {
 				c.Scopes[i].Value = scrub.Redacted
@@ -55,11 +77,44 @@ func (g *Guard) Scrub(c *diag.Crash, secrets []string, sure bool) {
 	}
 }
 
+// scrubMessage leaves whole what shares a run with a secret only by accident: a
+// message that the runtime wrote, and the names of the crash's own functions.
+// It looks for those only after a match, which most messages do not have.
+func scrubMessage(s scrub.Scrubber, c *diag.Crash, limit int) string {
+	if raisedByRuntime(c) {
+		return printable.Text(c.Message, limit)
+	}
+	scrubbed := s.Scrub(c.Message, limit)
+	if scrubbed == c.Message || triage.Impersonal(c.Message) {
+		return c.Message
+	}
+	var names []string
+	for _, f := range c.Frames {
+		names = append(names, f.Function, symbol.Short(f.Function))
+	}
+	if subject := fields.Scope(c, fields.ScopeResourceType); strings.Contains(subject, "_") {
+		names = append(names, subject)
+	}
+	return s.Sparing(names).Scrub(c.Message, limit)
+}
+
+// raisedByRuntime reports whether a panic's value is one of the runtime's errors,
+// which name only types and numbers. Either test alone could pass a program's type.
+func raisedByRuntime(c *diag.Crash) bool {
+	_, ok := c.Err.(runtime.Error) //nolint:errorlint // an error that wraps one adds words of its own
+	return ok && strings.HasPrefix(strings.TrimPrefix(c.Type, "*"), "runtime.")
+}
+
+// holdsNoValue is for the request's shape. "password: null" is not a password.
+func holdsNoValue(_ scrub.Scrubber, text string, limit int) string {
+	return printable.Line(text, limit)
+}
+
 // ScrubLines is Scrub for log lines. It returns none if the author's rule fails.
 func (g *Guard) ScrubLines(lines, secrets []string, limit int) []string {
 	parts := make([]field, len(lines))
 	for i := range lines {
-		parts[i] = field{&lines[i], limit}
+		parts[i] = field{&lines[i], limit, scrub.Scrubber.Scrub}
 	}
 	if !g.scrubFields(parts, secrets) {
 		return nil
@@ -68,36 +123,43 @@ func (g *Guard) ScrubLines(lines, secrets []string, limit int) []string {
 }
 
 func withhold(c *diag.Crash) {
+	c.Log = nil
 	if !triage.Impersonal(c.Message) {
 		c.Message = triage.Withheld
 	}
 }
 
 // scrubFields reports whether the author's rule, if there is one, worked.
-func (g *Guard) scrubFields(parts []field, secrets []string) bool {
+func (g *Guard) scrubFields(parts []field, secrets []string) (ok bool) {
 	g.secrets.once.Do(func() { g.secrets.environment = scrub.New(scrub.Environment()) })
 	scrubber := g.secrets.environment.With(secrets)
 	texts := make([]string, len(parts))
 	for i, f := range parts {
-		texts[i] = scrubber.Scrub(*f.text, f.limit+ruleMargin)
+		texts[i] = f.scrub(scrubber, *f.text, f.limit+ruleMargin)
 	}
-	ok := true
-	if rule := g.config.Scrub; rule != nil {
-		var ruled []string
-		before := texts
-		if ruled, ok = Try(patience, func() []string {
-			after := make([]string, len(before))
-			for i, text := range before {
-				after[i] = rule(text)
-				after[i] = printable.Clean(after[i][:min(len(after[i]), 4*maxMessage)])
-			}
-			return after
-		}); ok {
-			texts = ruled
-		}
-	}
+	texts, ok = applyRule(g.config.Scrub, texts)
 	for i, f := range parts {
 		*f.text = printable.Cut(texts[i], f.limit)
 	}
 	return ok
+}
+
+// applyRule runs the author's rule on each text. If it fails, they are returned
+// as they were.
+func applyRule(rule func(string) string, texts []string) (ruled []string, ok bool) {
+	if rule == nil {
+		return texts, true
+	}
+	ruled, ok = Try(patience, func() []string {
+		after := make([]string, len(texts))
+		for i, text := range texts {
+			text = rule(text)
+			after[i] = printable.Clean(text[:min(len(text), 4*maxMessage)])
+		}
+		return after
+	})
+	if !ok {
+		return texts, false
+	}
+	return ruled, true
 }
