@@ -13,7 +13,17 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/plugsafe/plugsafe/internal/tfproto"
+	"github.com/plugsafe/plugsafe/recover/internal/core"
+	"github.com/plugsafe/plugsafe/recover/tfguard/internal/bridge"
 )
+
+func init() {
+	bridge.Interceptors = func(g *core.Guard, schema func() (proto.Message, error)) (grpc.UnaryServerInterceptor, grpc.StreamServerInterceptor) {
+		s := newServer(g, "", false)
+		s.schema.fetch = schema
+		return s.unary, s.stream
+	}
+}
 
 // providerMethod returns the name of a provider's method, such as "ReadResource".
 // go-plugin's own services share the server, and are not ours to answer.

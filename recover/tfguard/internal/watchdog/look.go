@@ -22,6 +22,8 @@ type Look struct {
 	// requests grows with each answer.
 	requesting bool
 	requests   int64
+
+	dump []gotrace.Goroutine
 }
 
 // A group is some goroutines, by their number.
@@ -44,7 +46,7 @@ func placeOf(f diag.Frame) place { return place{f.File, f.Line} }
 
 // NewLook sorts a dump's goroutines. calls are the numbers of the calls' own.
 func NewLook(dump []gotrace.Goroutine, wakes Wakes, calls []int) Look {
-	look := Look{calls: group{}, started: group{}, others: group{}, requests: wakes.requests}
+	look := Look{calls: group{}, started: group{}, others: group{}, requests: wakes.requests, dump: dump}
 	tree := NewTree(dump)
 	hasWorkers := map[int]bool{}
 	for _, g := range dump {
@@ -82,8 +84,31 @@ func NewLook(dump []gotrace.Goroutine, wakes Wakes, calls []int) Look {
 	return look
 }
 
-// Wait returns what a call's goroutine, or one that it started, is stuck on.
-func (look Look) Wait(call int) waits.Wait { return look.calls[call].Wait }
+// Wait returns what a call is stuck on, and where in the provider's code. If it
+// only waits for a goroutine that it started, that one's wait says more.
+func (look Look) Wait(call int) waits.Wait {
+	var stuck gotrace.Goroutine
+	for _, g := range look.dump {
+		if g.ID == call {
+			stuck = g
+		}
+	}
+	wait := waits.Of(stuck)
+	if wait.Kind == waits.WaitGroup || waitsForOwnWorker(wait) {
+		for _, g := range look.dump {
+			if _, started := look.started[g.ID]; started && g.Parent == call {
+				return look.Wait(g.ID)
+			}
+		}
+	}
+	for _, f := range stuck.Frames {
+		if !symbol.Standard(f.Function) && !strings.HasPrefix(f.Function, "golang.org/x/") {
+			wait.Frame = f
+			break
+		}
+	}
+	return wait
+}
 
 // waitsForOwnWorker reports whether an SDK is waiting for the goroutine on which
 // it runs the provider's callback, as under retry.RetryContext. That select is
