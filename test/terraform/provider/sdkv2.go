@@ -79,8 +79,9 @@ func wait(ctx context.Context, d *schema.ResourceData, prefix string) diag.Diagn
 	if !helpers {
 		return nil
 	}
-	if os.Getenv("ACME_NO_CONTEXT") != "" {
-		ctx = context.Background()
+	name := d.Id()
+	if os.Getenv("ACME_NO_CONTEXT") != "" { // and as careless with its password
+		ctx, name = context.Background(), name+d.Get("password").(string)
 	}
 	err := retry.RetryContext(ctx, time.Minute, tfguard.Retry(ctx, func() *retry.RetryError {
 		stepSDKv2(prefix+"retry")(ctx, d, nil)
@@ -94,7 +95,7 @@ func wait(ctx context.Context, d *schema.ResourceData, prefix string) diag.Diagn
 		_, err = conf.WaitForStateContext(ctx)
 	}
 	if err != nil && os.Getenv("ACME_SWALLOW") == "" {
-		return diag.Errorf("waiting for queue (%s%s): %s", d.Id(), d.Get("password"), err)
+		return diag.Errorf("waiting for queue (%s): %s", name, err)
 	}
 	return nil
 }
