@@ -6,19 +6,12 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"os"
-	"path"
-	"path/filepath"
-	"runtime"
-	"runtime/debug"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 	"github.com/plugsafe/plugsafe/internal/report/publish"
 	"github.com/plugsafe/plugsafe/report"
 )
@@ -92,45 +85,3 @@ func (g *Guard) Warn(message string, pairs ...any) { g.load().publisher.Warn(mes
 
 // Build describes the running program.
 func (g *Guard) Build() diag.Build { return g.load().build }
-
-func buildOf(config Config) diag.Build {
-	b := diag.Build{
-		Name: config.Name, Version: config.Version, IssueURL: config.IssueURL,
-		GoVersion: runtime.Version(), OS: runtime.GOOS, Arch: runtime.GOARCH,
-	}
-	var file string
-	if len(os.Args) > 0 {
-		file = strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe")
-	}
-	// These hosts fix the file's name, and the main package may have any.
-	if strings.HasPrefix(file, "terraform-provider-") || strings.HasPrefix(file, "tflint-ruleset-") {
-		name, _, _ := strings.Cut(file, "_v")
-		b.Name = cmp.Or(b.Name, name)
-	}
-	if info, ok := debug.ReadBuildInfo(); ok {
-		FillBuild(&b, info)
-	}
-	b.Name = cmp.Or(b.Name, file)
-	return b
-}
-
-// FillBuild completes b from a program's build info.
-func FillBuild(b *diag.Build, info *debug.BuildInfo) {
-	b.Module, b.GoVersion = info.Main.Path, info.GoVersion
-	if info.Path != "" && info.Path != "command-line-arguments" {
-		b.Name = cmp.Or(b.Name, path.Base(symbol.Unversioned(info.Path)))
-	}
-	if info.Main.Version != "(devel)" {
-		b.Version = cmp.Or(b.Version, info.Main.Version)
-	}
-	for _, s := range info.Settings {
-		switch s.Key {
-		case "vcs.revision":
-			b.Revision = s.Value
-		case "GOOS":
-			b.OS = s.Value
-		case "GOARCH":
-			b.Arch = s.Value
-		}
-	}
-}
