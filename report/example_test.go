@@ -22,7 +22,8 @@ func ExampleSlog() {
 	logger := slog.New(slog.NewTextHandler(os.Stdout, &slog.HandlerOptions{
 		// Leave out what differs from run to run.
 		ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
-			if a.Key == slog.TimeKey || a.Key == "crash_id" || a.Key == "report" {
+			switch a.Key {
+			case slog.TimeKey, "crash_id", "report", "stack":
 				return slog.Attr{}
 			}
 			return a

@@ -3,13 +3,10 @@ package main
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -18,6 +15,7 @@ import (
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/report/store"
 	"github.com/plugsafe/plugsafe/internal/testkit"
+	"github.com/plugsafe/plugsafe/internal/testkit/fakesentry"
 	"github.com/plugsafe/plugsafe/recover/guard"
 )
 
@@ -82,29 +80,37 @@ func TestListShowAndClean(t *testing.T) {
 	expect(t, plugsafe("", "list"), exitTrouble, "PLUGSAFE_DIR=off")
 }
 
-// newSentry returns the DSN of a server that answers with status, and what it got.
-func newSentry(t *testing.T, status int) (dsn string, bodies func() []string) {
-	var mu sync.Mutex
-	var got []string
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		mu.Lock()
-		defer mu.Unlock()
-		got = append(got, string(body))
-		w.WriteHeader(status)
-	}))
-	t.Cleanup(server.Close)
-	return strings.Replace(server.URL, "//", "//key@", 1) + "/7", func() []string {
-		mu.Lock()
-		defer mu.Unlock()
-		return got
+func TestShowPrintsVariantsAndOnlyPlainShowTheLog(t *testing.T) {
+	dir := store.Dir(newFolder(t))
+	c := crashOnce(t, "1.0.0")
+	for _, subject := range []string{"acme_queue", "acme_topic", "acme_topic"} {
+		c.Build.Version, c.Build.IssueURL, c.CI = "2.0.0", "https://github.com/acme/x", true
+		c.ID, c.Scopes = store.NewID(c), []diag.Scope{{Key: "resource_type", Value: subject}}
+		c.Shape, c.Log = []string{subject + ".rule: empty"}, []string{"logged by " + subject + "\x1b[2J"}
+		if _, err := dir.Add(c, 1); err != nil {
+			t.Fatal(err)
+		}
 	}
+	id := store.Name(c)
+	plain := plugsafe("", "show", id)
+	expect(t, plain, exitOK, "Variant 2 of 2: recovered, 2 times", "resource_type=acme_topic", "/issues/new?",
+		"acme_queue.rule: empty", "acme_topic.rule: empty", "logged by acme_queue\n", "logged by acme_topic\n")
+	testkit.Lacks(t, plain.Stdout, "The whole stack", "no room")
+	for _, args := range [][]string{{"show", "--markdown", id}, {"show", "--json", id}, {"list", "--json"}} {
+		r := plugsafe("", args...)
+		expect(t, r, exitOK, "acme_queue.rule: empty", "acme_topic.rule: empty")
+		testkit.Lacks(t, r.Stdout, "logged by")
+	}
+	sent := plugsafe("", "send", "--dry-run", "--include-text", id)
+	expect(t, sent, exitOK, "acme_queue.rule: empty")
+	testkit.Lacks(t, sent.Stdout, "logged by")
 }
 
 func TestSendPostsWhatTheDryRunPrints(t *testing.T) {
 	newFolder(t)
 	id := crashOnce(t, "1.0.0").ID
-	dsn, bodies := newSentry(t, http.StatusOK)
+	server := fakesentry.New(t)
+	dsn := server.DSN()
 	dry := plugsafe("", "send", "--dry-run", "--dsn", dsn, id)
 	expect(t, dry, exitOK, id)
 	testkit.Lacks(t, dry.Stdout, "payroll")
@@ -112,27 +118,27 @@ func TestSendPostsWhatTheDryRunPrints(t *testing.T) {
 
 	t.Setenv("DO_NOT_TRACK", "1")
 	expect(t, plugsafe("", "send", "--dsn", dsn, id), exitTrouble, "DO_NOT_TRACK")
-	if len(bodies()) > 0 {
-		t.Fatalf("sent %q", bodies())
-	}
+	server.Want(0)
 	t.Setenv("DO_NOT_TRACK", "")
 	t.Setenv("PLUGSAFE_DSN", dsn)
 	expect(t, plugsafe("", "send", "--all"), exitOK, "Sent "+id[:12])
 	expect(t, plugsafe("", "send", id), exitOK, "has it already")
-	if got := bodies(); len(got) != 1 || got[0] != dry.Stdout {
+	if got := server.Want(1)[0].Body; string(got) != dry.Stdout {
 		t.Errorf("sent %q\nnot  %q", got, dry.Stdout)
 	}
 	expect(t, plugsafe("", "list"), exitOK, " sent ")
 	expect(t, plugsafe("", "send", "--again", id), exitOK, "Sent ")
-	if len(bodies()) != 2 {
-		t.Errorf("--again made %d posts in all", len(bodies()))
+	if again := server.Want(2)[1].Event; string(again.EventID) == id || again.Tags["report_id"] != id {
+		t.Errorf("Sentry would drop event %s of report %s", again.EventID, again.Tags["report_id"])
 	}
 }
 
 func TestARefusedSendIsAnError(t *testing.T) {
 	newFolder(t)
 	id := crashOnce(t, "1.0.0").ID
-	dsn, _ := newSentry(t, http.StatusForbidden)
+	server := fakesentry.New(t)
+	server.Answer(http.StatusForbidden)
+	dsn := server.DSN()
 	expect(t, plugsafe("", "send", "--dsn", dsn, id), exitTrouble, id[:12], "403")
 	expect(t, plugsafe("", "list"), exitOK, "rejected (403)")
 	r := plugsafe("", "send", "--dsn", "https://hunter2@", id)

@@ -15,10 +15,10 @@ const sendTimeout = 30 * time.Second
 
 type sending struct {
 	*call
-	dir           store.Dir
-	target        *sentry.Target
-	options       sentry.Options
-	dryRun, again bool
+	dir     store.Dir
+	target  *sentry.Target
+	options sentry.Options
+	dryRun  bool
 }
 
 func runSend(c *call) int {
@@ -27,7 +27,7 @@ func runSend(c *call) int {
 	dsn := c.flags.String("dsn", "", "the Sentry project's `DSN` (default: $PLUGSAFE_DSN)")
 	all := c.flags.Bool("all", false, "send every report")
 	c.flags.BoolVar(&s.dryRun, "dry-run", false, "print exactly what would be sent, and send nothing")
-	c.flags.BoolVar(&s.again, "again", false, "send a report that this project already has")
+	c.flags.BoolVar(&s.options.Again, "again", false, "send a report that this project already has")
 	c.flags.BoolVar(&s.options.IncludeText, "include-text", false, "send the scrubbed message and scopes too")
 	ids, code, ok := c.parse()
 	*dsn = cmp.Or(*dsn, os.Getenv("PLUGSAFE_DSN"))
@@ -75,7 +75,7 @@ func runSend(c *call) int {
 
 func (s *sending) send(r *store.Report) error {
 	id := r.Crash.ID[:shortID]
-	if s.sent(r) && !s.again {
+	if s.sent(r) && !s.options.Again {
 		s.note(fmt.Sprintf("%s: %s has it already; --again sends it once more", id, s.target))
 		return nil
 	}

@@ -1,6 +1,7 @@
 package sentryreport_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -11,9 +12,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/plugsafe/plugsafe/internal/report/publish"
 	"github.com/plugsafe/plugsafe/internal/report/store"
 	"github.com/plugsafe/plugsafe/internal/testkit"
 	"github.com/plugsafe/plugsafe/internal/testkit/fakesentry"
+	"github.com/plugsafe/plugsafe/report"
 	"github.com/plugsafe/plugsafe/report/sentryreport"
 )
 
@@ -82,7 +87,7 @@ func TestRefusedConnection(t *testing.T) {
 	must(t, err)
 	server, m := fakesentry.Unstarted(t), newMachine(t)
 	dsn := strings.Replace(server.DSN(), server.Listener.Addr().String(), conn.LocalAddr().String(), 1)
-	for i := range 5 { // a quick failure costs nothing, so it earns no pause
+	for i := range 2 {
 		out := m.run(plugin{DSN: dsn, Crashes: max(0, 1-i)})
 		testkit.Contains(t, out, "could not reach", "refused")
 		testkit.Lacks(t, out, fakesentry.Key, fakesentry.Secret)
@@ -149,19 +154,43 @@ func TestServerThatNeverAnswers(t *testing.T) {
 	t.Parallel()
 	server, m := fakesentry.New(t), newMachine(t)
 	server.Hang()
-	for i := range 3 {
-		p := m.start(plugin{DSN: server.DSN(), Crashes: max(0, 1-i), Stay: true, Patience: 20 * time.Millisecond})
-		server.Await(i + 1)
-		testkit.Contains(t, p.wait(), "context deadline exceeded")
-		m.want(store.Queued, 0)
-	}
-	// From now on healthy runs stop paying for it at exit.
-	testkit.Contains(t, m.run(plugin{DSN: server.DSN()}), "did not answer the last 3 times")
-	server.Want(3)
+	p := m.start(plugin{DSN: server.DSN(), Crashes: 1, Stay: true, Patience: 20 * time.Millisecond})
+	server.Await(1)
+	testkit.Contains(t, p.wait(), "context deadline exceeded")
+	m.want(store.Queued, 0)
 
 	server.Answer(200)
-	m.age(time.Hour)
 	m.run(plugin{DSN: server.DSN()})
+	m.want(store.Sent, 1)
+}
+
+// A spy passes on the calls of a reporter, and keeps the result of its Flush.
+type spy struct {
+	report.Reporter
+	flushed chan error
+}
+
+func (s spy) Flush(ctx context.Context) error {
+	s.flushed <- s.Reporter.(interface{ Flush(context.Context) error }).Flush(ctx)
+	return nil
+}
+
+func TestAHealthyExitDoesNotWaitForAnOldEvent(t *testing.T) {
+	server, m := fakesentry.New(t), newMachine(t)
+	server.HangUp()
+	m.run(plugin{DSN: server.DSN(), Crashes: 1})
+	tries, answer := len(server.Requests()), make(chan struct{})
+	server.Handle(func(http.ResponseWriter, *http.Request) { <-answer })
+
+	t.Setenv("PLUGSAFE_DIR", string(m.dir))
+	healthy := spy{newReporter(t, sentryreport.Options{DSN: server.DSN(), SendByDefault: true}), make(chan error, 1)}
+	server.Await(tries + 1)
+	publish.New(hclog.NewNullLogger(), nil, []report.Reporter{healthy}, nil).FlushAtExit()
+	if err := <-healthy.flushed; err != nil {
+		t.Errorf("it waited for the server: %v", err)
+	}
+	close(answer)
+	must(t, flush(healthy.Reporter)) // one that is asked for does wait
 	m.want(store.Sent, 1)
 }
 

@@ -35,7 +35,7 @@ func TestMain(m *testing.M) {
 		p.main()
 		return
 	}
-	for _, name := range []string{"PLUGSAFE_SEND", "PLUGSAFE_PANIC", "DO_NOT_TRACK"} {
+	for _, name := range []string{"PLUGSAFE_SEND", "PLUGSAFE_PANIC", "DO_NOT_TRACK", "CI"} {
 		os.Unsetenv(name)
 	}
 	os.Setenv("PLUGSAFE_DIR", "off")
@@ -236,7 +236,7 @@ func (m machine) age(by time.Duration) {
 	r := m.report()
 	target := r.Deliveries[0].Target
 	must(m.t, m.dir.Deliver(target, store.Name(r.Crash), func(q *store.Queue, r *store.Report) bool {
-		q.LimitedUntil, q.LastTry = q.LimitedUntil.Add(-by), q.LastTry.Add(-by)
+		q.LimitedUntil = q.LimitedUntil.Add(-by)
 		r.Deliveries[0].Time = r.Deliveries[0].Time.Add(-by)
 		return true
 	}))

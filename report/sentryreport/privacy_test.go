@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -111,7 +112,7 @@ func TestNothingNamesTheMachine(t *testing.T) {
 		must(t, flush(g))
 		r := server.Want(1)[0]
 		testkit.Lacks(t, r.Event.Exception[0].Value, "<"+host+">", "<"+me.Username+">", cwd)
-		testkit.Lacks(t, string(r.Body), `"`+host+`"`, `:"/`, `:"~`, "abs_path", "server_name", "modules", "context_line", string(m.dir))
+		testkit.Lacks(t, string(r.Body), `"`+host+`"`, `:"/`, `:"~`, "abs_path", "server_name", "context_line", string(m.dir))
 		if r.Event.Tags["host"] != "terraform" {
 			t.Errorf("tags: %v", r.Event.Tags)
 		}
@@ -137,7 +138,9 @@ func fill(v reflect.Value) {
 			return
 		}
 		for i := range v.NumField() {
-			fill(v.Field(i))
+			if v.Field(i).CanSet() {
+				fill(v.Field(i))
+			}
 		}
 	case reflect.String:
 		v.SetString("x")
@@ -156,11 +159,14 @@ func filled[T any]() (value T) {
 	return value
 }
 
+// openEnded objects are listed as a whole: their keys are data, or those of a crash.
+var openEnded = []string{".contexts.scopes", ".modules", ".variants"}
+
 // fieldsOf adds the dotted path of each value in a JSON document to a set.
 func fieldsOf(t *testing.T, set map[string]bool, data []byte) {
 	var walk func(path string, value any)
 	walk = func(path string, value any) {
-		if object, ok := value.(map[string]any); ok && len(object) > 0 && path != ".contexts.scopes" {
+		if object, ok := value.(map[string]any); ok && len(object) > 0 && !slices.Contains(openEnded, path) {
 			for key, member := range object {
 				walk(path+"."+key, member)
 			}
@@ -177,7 +183,7 @@ func fieldsOf(t *testing.T, set map[string]bool, data []byte) {
 
 func TestThePrivacyPageListsEveryField(t *testing.T) {
 	stored, queue, sent := map[string]bool{}, map[string]bool{}, map[string]bool{}
-	data, _ := json.Marshal(filled[store.Report]())
+	data, _ := json.Marshal(filled[*store.Report]())
 	fieldsOf(t, stored, data)
 	delete(stored, "crash.report") // the store clears it
 	data, _ = json.Marshal(filled[store.Queue]())
@@ -185,6 +191,8 @@ func TestThePrivacyPageListsEveryField(t *testing.T) {
 
 	server, crash := fakesentry.New(t), filled[*diag.Crash]()
 	crash.Frames[0].Function = "main.f"
+	crash.Build.SDKs = "example.com/sdk@v1.0.0"
+	crash.Scopes = append(crash.Scopes, diag.Scope{Key: "host_version", Value: "1.15.5"}, diag.Scope{Key: "protocol", Value: "6"})
 	for _, key := range []string{"host", "rpc", "operation", "resource_type", "rule"} {
 		crash.Scopes = append(crash.Scopes, diag.Scope{Key: key, Value: "terraform"})
 	}

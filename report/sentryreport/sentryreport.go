@@ -7,14 +7,15 @@
 //	}
 //	g := guard.New(guard.Options{Version: version, Reporters: []report.Reporter{sentry}})
 //
-// An event holds the stack, the build and the names of the RPC and of the
-// resource type or rule. Its id is the crash ID that the user's error shows.
-// By default it holds nothing of the user's.
+// An event holds the stack, the build, the request's shape and the names of the
+// RPC and of the resource type or rule. Its id is the crash ID that the user's
+// error shows. By default it holds none of the user's text or values.
 //
 // An event is queued in the crash's report on disk, then sent in the
-// background. Every Serve waits for that at exit, for under a second; other
-// programs call the guard's Flush. What a network error or a kill leaves queued
-// goes at a later start. A crash loop sends its 1st, 10th, 100th… occurrence.
+// background. After a crash every Serve waits for that at exit, for under a
+// second; other programs call the guard's Flush. What a network error or a kill
+// leaves queued goes in the background of a later run, which does not wait for
+// it. A crash loop sends its 1st, 10th, 100th… occurrence.
 //
 // # Environment
 //

@@ -75,6 +75,29 @@ func TestStoredReportsOpenWholeAndKeepCounting(t *testing.T) {
 	}
 }
 
+// The first release blamed ResourceData.Set, and filed all its callers together.
+func TestAReleasedReportOfAHelperCountsOnlyItsOwnBug(t *testing.T) {
+	dir := store.Dir(filepath.Join(t.TempDir(), "reports"))
+	if err := os.CopyFS(string(dir), os.DirFS("testdata/format1-helper")); err != nil {
+		t.Fatal(err)
+	}
+	paths, _ := dir.Files()
+	released, err := store.Read(paths[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	for caller, want := range map[string]int{released.Crash.Frames[1].Function: released.Count + 1, "main.another": 1} {
+		c := fields.Copy(released.Crash)
+		c.Frames[1].Function = caller
+		fields.Complete(c)
+		c.ID = store.NewID(c)
+		r, err := dir.Add(c, 1)
+		if err != nil || r.Count != want || (r.Crash.ID == released.Crash.ID) != (want > 1) {
+			t.Errorf("a crash in %s gives %+v, %v", caller, r, err)
+		}
+	}
+}
+
 func TestAKnownIssuesFileReadsTheSame(t *testing.T) {
 	issues, err := known.Parse(read(t, "testdata/format1/known-issues.json"))
 	if err != nil {

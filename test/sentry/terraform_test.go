@@ -62,7 +62,7 @@ func TestTheEventArrivesBeforeTheProviderIsGone(t *testing.T) {
 
 			frames := event.Exception[0].Stacktrace.Frames
 			site, caller := frames[len(frames)-1], frames[len(frames)-2]
-			if site.Function != "queue.Create" || site.Filename != "main.go" || !site.InApp || caller.InApp {
+			if site.Function != "queue.Create" || site.Filename != "sentry/provider/main.go" || !site.InApp || caller.InApp {
 				t.Errorf("frames %+v", frames)
 			}
 			if tags := event.Tags; tags["host"] == "" || tags["rpc"] != "ApplyResourceChange" || tags["operation"] == "" ||
@@ -87,13 +87,18 @@ func TestASilentServerHoldsUpNothingAndLosesNothing(t *testing.T) {
 		t.Fatalf("the report is %s, and the state has %v", status, w.Instances())
 	}
 
-	// A plan starts the provider several times, and none of them crashes.
+	// No provider of a healthy plan waits for the answer, so it may take a second plan.
 	server.Answer(200)
-	if out := w.Run([]string{consent}, "plan"); out.Code != 0 {
-		t.Fatal(out.Output())
-	}
-	testkit.Lacks(t, string(server.Want(2)[1].Body), "wages")
-	if status := sentry.Status(onlyReport(t, w)); status != "sent" {
-		t.Errorf("the report is %s", status)
+	testkit.Eventually(t, "a plan has sent the event", func() bool {
+		if out := w.Run([]string{consent}, "plan"); out.Code != 0 {
+			t.Fatal(out.Output())
+		}
+		return sentry.Status(onlyReport(t, w)) == "sent"
+	})
+	for _, request := range server.Requests() {
+		testkit.Lacks(t, string(request.Body), "wages")
+		if string(request.Event.EventID) != onlyReport(t, w).Crash.ID {
+			t.Errorf("Sentry would not know event %s for a duplicate", request.Event.EventID)
+		}
 	}
 }

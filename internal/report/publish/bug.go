@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -15,12 +16,21 @@ const recountEvery = 200 * time.Millisecond
 
 const notKept = "plugsafe could not keep a report"
 
-type bugKey struct{ name, version, fingerprint string }
+type bugKey struct{ name, version, signature string }
+
+// maxUnsaved bounds what piles up while the disk is stuck.
+const maxUnsaved = 8 * store.MaxVariants
+
+// A batch is the occurrences of one variant that the report does not have yet.
+type batch struct {
+	variant store.Variant
+	first   *diag.Crash
+	count   int
+}
 
 // A bug is all of this process's crashes that share a report.
 type bug struct {
 	publisher *Publisher
-	first     *diag.Crash
 	seen      time.Time
 	tried     chan struct{} // closed after the first attempt at the report
 	hurried   chan struct{} // ends the pause between two attempts
@@ -28,19 +38,19 @@ type bug struct {
 	mu       sync.Mutex
 	id, path string
 	count    int
-	unsaved  int
+	unsaved  []batch
 	warned   bool
 	// saving is closed when the goroutine that saves has ended; nil if none runs.
 	saving chan struct{}
 }
 
 func (p *Publisher) bugOf(c *diag.Crash) *bug {
-	key := bugKey{c.Build.Name, c.Build.Version, c.Fingerprint}
+	key := bugKey{c.Build.Name, c.Build.Version, fields.Signature(c)}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.bugs[key] == nil {
 		p.bugs[key] = &bug{
-			publisher: p, first: fields.Copy(c), id: store.NewID(c), seen: time.Now(),
+			publisher: p, id: store.NewID(c), seen: time.Now(),
 			tried: make(chan struct{}), hurried: make(chan struct{}, 1),
 		}
 	}
@@ -54,7 +64,7 @@ func (b *bug) record(c *diag.Crash) {
 	b.count++
 	c.Count = b.count
 	if b.publisher.dir != "" {
-		b.unsaved++
+		b.addUnsaved(batch{store.VariantOf(c), c, 1})
 		if b.saving == nil {
 			b.saving = make(chan struct{})
 			go b.keepSaving()
@@ -65,6 +75,20 @@ func (b *bug) record(c *diag.Crash) {
 		b.mu.Lock()
 	}
 	c.ID, c.Report = b.id, b.path
+}
+
+// addUnsaved copies a batch's crash only if it is of a new variant.
+func (b *bug) addUnsaved(more batch) {
+	i := slices.IndexFunc(b.unsaved, func(other batch) bool { return other.variant == more.variant })
+	switch {
+	case i >= 0:
+		b.unsaved[i].count += more.count
+	case len(b.unsaved) == maxUnsaved: // the report has no room for either variant
+		b.unsaved[maxUnsaved-1].count += more.count
+	default:
+		more.first = fields.Copy(more.first)
+		b.unsaved = append(b.unsaved, more)
+	}
 }
 
 // keepSaving writes the report, and again while repeats come in.
@@ -80,24 +104,34 @@ func (b *bug) keepSaving() {
 // save writes what is unsaved, and reports whether more came in meanwhile.
 func (b *bug) save() (more bool) {
 	b.mu.Lock()
-	n := b.unsaved
-	b.unsaved, b.first.ID = 0, b.id
+	batches, id, path := b.unsaved, b.id, b.path
+	b.unsaved = nil
 	b.mu.Unlock()
 
 	dir := b.publisher.dir
-	r, err := dir.Add(b.first, n)
+	var failure error
+	for len(batches) > 0 {
+		batches[0].first.ID = id
+		r, err := dir.Add(batches[0].first, batches[0].count)
+		if err != nil {
+			failure = err
+			break
+		}
+		id, path, batches = r.Crash.ID, scrub.Home(dir.Path(r.Crash)), batches[1:]
+	}
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	more = b.unsaved > 0
-	if err == nil {
-		b.id, b.path = r.Crash.ID, scrub.Home(dir.Path(b.first))
-	} else {
-		b.unsaved += n // the next repeat tries again
-		if !b.warned {
-			b.warned = true
-			b.publisher.Warn(notKept, "error", scrub.Home(err.Error()))
-		}
+	b.id, b.path = id, path
+	// What failed goes first again, but only the next repeat sets off another try.
+	newer := b.unsaved
+	more, b.unsaved = len(newer) > 0, batches
+	for _, batch := range newer {
+		b.addUnsaved(batch)
+	}
+	if failure != nil && !b.warned {
+		b.warned = true
+		b.publisher.Warn(notKept, "error", scrub.Home(failure.Error()))
 	}
 	select {
 	case <-b.tried:

@@ -12,6 +12,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -38,6 +40,7 @@ type Publisher struct {
 	logger    hclog.Logger
 	log       *sink
 	reporters []*sink
+	onCI      bool
 
 	// The folder and the known issues wait for a crash, since a fault in either
 	// is logged, and a healthy run logs nothing.
@@ -56,6 +59,10 @@ func New(logger hclog.Logger, stderr io.Writer, reporters []report.Reporter, kno
 		logger = hclog.New(&hclog.LoggerOptions{JSONFormat: true, Output: stderr})
 	}
 	p := &Publisher{logger: logger, log: &sink{reporter: report.Hclog(logger)}, knownFile: knownIssues, bugs: map[bugKey]*bug{}}
+	p.onCI = onCI()
+	if path := os.Getenv("GITHUB_STEP_SUMMARY"); path != "" && p.onCI {
+		reporters = append(slices.Clip(reporters), jobSummary(path))
+	}
 	for _, r := range reporters {
 		if r != nil {
 			p.reporters = append(p.reporters, &sink{reporter: r, log: p.Warn})
@@ -95,8 +102,10 @@ func (p *Publisher) open() {
 func (p *Publisher) Publish(ctx context.Context, c *diag.Crash) {
 	p.opening.Do(p.open)
 	c.Known = p.known.Find(c.Signature, c.Fingerprint, c.Build.Version)
+	c.CI = p.onCI
 	b := p.bugOf(c)
 	b.record(c)
+	c.Log = nil // it may hold a secret that we do not know, so only the disk gets it
 
 	// The first call waits, so that a program that then exits has said what happened.
 	told := p.tell(ctx, c)
@@ -173,10 +182,16 @@ func (p *Publisher) Flush(ctx context.Context) error {
 
 // FlushAtExit flushes for as long as a host lets a plugin take to end.
 func (p *Publisher) FlushAtExit() {
-	ctx, cancel := context.WithTimeout(context.Background(), exitWait)
+	ctx, cancel := context.WithTimeout(context.WithValue(context.Background(), atExit{}, true), exitWait)
 	defer cancel()
 	_ = p.Flush(ctx) // there is nobody left to tell
 }
+
+type atExit struct{}
+
+// AtExit reports whether a flush is the one at a plugin's end. Its host is then
+// waiting, and nobody asked for the flush.
+func AtExit(ctx context.Context) bool { return ctx.Value(atExit{}) != nil }
 
 // doneBefore reports whether every channel was closed before ctx ended.
 func doneBefore(ctx context.Context, channels ...<-chan struct{}) bool {

@@ -1,7 +1,6 @@
 package sentry
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -9,7 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"time"
+	"unicode"
 
 	"github.com/getsentry/sentry-go"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/plugsafe/plugsafe/internal/diag/scrub"
 	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 	"github.com/plugsafe/plugsafe/internal/diag/triage"
+	"github.com/plugsafe/plugsafe/internal/report/store"
 )
 
 // Options say what an event holds. The zero value sends no text of a user's.
@@ -27,6 +27,8 @@ type Options struct {
 	IncludeText bool
 	// BeforeSend may change an event, or drop it by returning nil.
 	BeforeSend func(*sentry.Event, *diag.Crash) *sentry.Event
+	// Again says that the project may have the report, whatever that records.
+	Again bool
 }
 
 const (
@@ -44,6 +46,15 @@ const (
 )
 
 var errDropped = errors.New("the author's BeforeSend returned nil")
+
+// eventID is the report's id for its first event. Sentry drops an event whose id
+// it has seen, so each later one needs its own.
+func eventID(c *diag.Crash, again bool) string {
+	if again {
+		return store.NewID(c)
+	}
+	return c.ID
+}
 
 // encode returns the JSON of a crash's event. c.ID and c.Count are its report's.
 func encode(c *diag.Crash, eventID string, opts Options) (data []byte, err error) {
@@ -84,7 +95,8 @@ func newEvent(c *diag.Crash, includeText bool) *sentry.Event {
 	event := &sentry.Event{
 		Timestamp: c.Time.UTC(), Platform: "go", Level: sentry.LevelFatal, Release: release(b),
 		Sdk:         sentry.SdkInfo{Name: sdkName, Version: sentry.SDKVersion},
-		Fingerprint: []string{label(c.Fingerprint)},
+		Fingerprint: []string{label(fields.Signature(c))},
+		Modules:     modules(b),
 		Tags: map[string]string{
 			"report_id": label(c.ID), "cause": label(string(c.Cause)), "kind": label(c.Kind),
 			"program": label(b.Name), "revision": label(b.Revision),
@@ -94,6 +106,9 @@ func newEvent(c *diag.Crash, includeText bool) *sentry.Event {
 	}
 	if c.Recovered {
 		event.Level = sentry.LevelError
+	}
+	if len(c.Shape) > 0 {
+		event.Contexts["shape"] = sentry.Context{"attributes": shape(c)}
 	}
 	var rest []diag.Scope
 	for _, s := range c.Scopes {
@@ -141,10 +156,39 @@ func title(c *diag.Crash) string {
 // release is NAME@VERSION, without the characters that Sentry refuses in one.
 func release(b diag.Build) string {
 	name, version := label(b.Name), label(cmp.Or(b.Version, b.Revision))
+	// Sentry orders releases only if they read as semantic versions, with no v.
+	if len(version) > 1 && version[0] == 'v' && unicode.IsDigit(rune(version[1])) {
+		version = version[1:]
+	}
 	if name != "" && version != "" {
 		version = name + "@" + version
 	}
 	return printable.Cut(strings.NewReplacer("/", "-", `\`, "-").Replace(version), maxTag)
+}
+
+func modules(b diag.Build) map[string]string {
+	versions := map[string]string{}
+	for _, module := range strings.Fields(printable.Text(b.SDKs, maxContext)) {
+		if path, version, ok := strings.Cut(module, "@"); ok {
+			versions[label(path)] = label(version)
+		}
+	}
+	return versions
+}
+
+// shape returns as many lines as fit a context. They are not scrubbed again,
+// which would hide the "set" of "password: set".
+func shape(c *diag.Crash) (lines []string) {
+	size := 0
+	for _, line := range c.Shape {
+		line = printable.Line(withoutPaths(line), maxTag)
+		size += len(line) + len(`"",`)
+		if size > maxContext {
+			break
+		}
+		lines = append(lines, line)
+	}
+	return lines
 }
 
 func crashContext(c *diag.Crash) sentry.Context {
@@ -156,7 +200,7 @@ func crashContext(c *diag.Crash) sentry.Context {
 		context["frames_omitted"] = omitted
 	}
 	if c.CreatedBy != nil {
-		f := frame(*c.CreatedBy, c.Build.Module)
+		f := frame(*c.CreatedBy, c.Build)
 		context["created_by"] = fmt.Sprintf("%s.%s (%s:%d)", f.Module, f.Function, f.Filename, f.Lineno)
 	}
 	return context
@@ -186,12 +230,12 @@ func stacktrace(c *diag.Crash) *sentry.Stacktrace {
 	}
 	var trace sentry.Stacktrace
 	for _, f := range slices.Backward(c.Frames[:min(len(c.Frames), maxFrames)]) { // Sentry wants the oldest first
-		trace.Frames = append(trace.Frames, frame(f, c.Build.Module))
+		trace.Frames = append(trace.Frames, frame(f, c.Build))
 	}
 	return &trace
 }
 
-func frame(f diag.Frame, module string) sentry.Frame {
+func frame(f diag.Frame, b diag.Build) sentry.Frame {
 	function := f.Function
 	if strings.HasPrefix(function, "_/") { // outside a module, Go names a package after its folder
 		function = function[1:]
@@ -199,29 +243,15 @@ func frame(f diag.Frame, module string) sentry.Frame {
 	function = withoutPaths(function)
 	pkg, name := symbol.Split(function)
 	out := sentry.Frame{
-		Module: label(pkg), Function: label(name), Lineno: max(0, f.Line), InApp: symbol.InApp(function, module),
+		Module: label(pkg), Function: label(name), Lineno: max(0, f.Line), InApp: symbol.InApp(function, b.Module),
 	}
 	if f.File != "" {
-		out.Filename = label(symbol.File(function, f.File, module))
+		file := symbol.File(function, f.File, b.Module)
+		// The runtime calls every package main "main", so its folder is in the build alone.
+		if folder, nested := strings.CutPrefix(b.Package, b.Module+"/"); nested && pkg == "main" {
+			file = folder + "/" + file
+		}
+		out.Filename = label(file)
 	}
 	return out
-}
-
-// envelope wraps an event for the wire. sentAt lets Sentry correct a wrong
-// clock; with the zero time it is left out, and the bytes are always the same.
-func envelope(event []byte, sentAt time.Time) ([]byte, error) {
-	var header struct {
-		EventID string `json:"event_id"`
-		SentAt  string `json:"sent_at,omitempty"`
-	}
-	var payload bytes.Buffer // a report's file holds it indented
-	if err := errors.Join(json.Compact(&payload, event), json.Unmarshal(event, &header)); err != nil {
-		return nil, errors.New("the queued event is damaged")
-	}
-	header.SentAt = ""
-	if !sentAt.IsZero() {
-		header.SentAt = sentAt.UTC().Format(time.RFC3339)
-	}
-	line, err := json.Marshal(header)
-	return fmt.Appendf(line, "\n{\"type\":\"event\",\"length\":%d}\n%s\n", payload.Len(), &payload), err
 }

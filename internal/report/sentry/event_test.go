@@ -42,6 +42,18 @@ func TestFrames(t *testing.T) {
 	}
 }
 
+func TestTheBuildAndTheShape(t *testing.T) {
+	r := eventOf(t, &diag.Crash{
+		Fingerprint: "0123456789abcdef", Signature: "fedcba9876543210",
+		Frames: []diag.Frame{{Function: "main.run", File: "/src/cmd/acme/run.go"}},
+		Shape:  []string{"rule[0]: empty", "password: set"}, Log: []string{"hunter2"},
+		Build: diag.Build{Name: "acme", Version: "v1.4.2", Module: "example.com/a", Package: "example.com/a/cmd/acme", SDKs: "example.com/sdk/v2@v2.33.0"},
+	}, true)
+	testkit.Contains(t, string(r.Payload), `"release":"acme@1.4.2"`, `"filename":"cmd/acme/run.go"`, `"fingerprint":["fedcba9876543210"]`,
+		`"modules":{"example.com/sdk/v2":"v2.33.0"}`, `"attributes":["rule[0]: empty","password: set"]`, `"exception":{"values":[{`, `"name":"sentry.go.plugsafe"`)
+	testkit.Lacks(t, string(r.Body), "hunter2")
+}
+
 func TestScopesAsTags(t *testing.T) {
 	for scope, want := range map[string]bool{
 		"host=terraform": true, "host=terraform-or-opentofu": true,
@@ -50,7 +62,8 @@ func TestScopesAsTags(t *testing.T) {
 		"resource_type=acme_queue": true, "resource_type=acme_queue.payroll": false,
 		"rule=terraform_unused_declarations": true, "rule=ghp_" + strings.Repeat("a", 30): false,
 		"operation=create": true, "operation=a\nb": false, "operation=" + strings.Repeat("a", 200): false,
-		"vertex=a": false, "source=a": false,
+		"host_version=1.15.0-beta1": true, "host_version=10.0.0.7": false, "protocol=6": true, "protocol=ssh://db": false,
+		"tf_req_id=4c1d": false, "vertex=a": false, "source=a": false,
 	} {
 		key, value, _ := strings.Cut(scope, "=")
 		tags := eventOf(t, &diag.Crash{Scopes: []diag.Scope{{Key: key, Value: value}}}, false).Event.Tags

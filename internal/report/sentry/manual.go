@@ -14,16 +14,19 @@ import (
 
 // Envelope returns the bytes that [Send] posts for the same arguments. If the
 // plugin has queued an event for the target, it is that one, as the author's
-// options and hook left it. A dry run that has no DSN passes a nil target.
+// options and hook left it. A dry run that has no DSN passes a nil target. Only
+// the id of an event that is sent again differs from call to call.
 func Envelope(r *store.Report, t *Target, opts Options) ([]byte, error) {
+	var last store.Delivery
 	if t != nil {
-		if d := r.Delivery(t.id); d.State == store.Queued {
-			return envelope(d.Event, time.Time{})
-		}
+		last = r.Delivery(t.id)
+	}
+	if last.State == store.Queued {
+		return envelope(last.Event, time.Time{})
 	}
 	c := fields.Copy(r.Crash)
 	c.Count = r.Count
-	event, err := encode(c, c.ID, opts)
+	event, err := encode(c, eventID(c, last.Accepted > 0 || opts.Again), opts)
 	if err != nil {
 		return nil, err
 	}

@@ -70,7 +70,7 @@ func TestSendPostsTheDryRunsBytes(t *testing.T) {
 	if got := d.server.Want(1)[0].Body; !bytes.Equal(got, dry) {
 		t.Errorf("sent\n%s\nafter a dry run of\n%s", got, dry)
 	}
-	testkit.Contains(t, string(dry), `"count":3`, `{"event_id":"`+d.crash.ID+`"}`)
+	testkit.Contains(t, string(dry), `"count":3`, `{"event_id":"`+d.crash.ID+`","sdk":{"name":"sentry.go.plugsafe"`)
 	testkit.Lacks(t, string(dry), "no such user")
 }
 

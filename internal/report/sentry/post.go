@@ -40,9 +40,8 @@ var transport = sync.OnceValue(func() *http.Transport {
 
 // An answer is how one attempt ended.
 type answer struct {
-	status   int    // 0 if the server gave none
-	detail   string // empty if the event was taken
-	timedOut bool
+	status int    // 0 if the server gave none
+	detail string // empty if the event was taken
 	// limitedUntil is the end of a rate limit that the server announced.
 	limitedUntil time.Time
 }
@@ -83,7 +82,7 @@ func (t *Target) post(ctx context.Context, body []byte) answer {
 func (t *Target) failure(err error) answer {
 	var netErr net.Error
 	if errors.Is(err, context.DeadlineExceeded) || (errors.As(err, &netErr) && netErr.Timeout()) {
-		return answer{detail: "the server did not answer in time", timedOut: true}
+		return answer{detail: "the server did not answer in time"}
 	}
 	var urlErr *url.Error
 	if errors.As(err, &urlErr) {
@@ -170,9 +169,6 @@ func (a answer) note(q *store.Queue) {
 	q.LimitedUntil = plausible(q.LimitedUntil)
 	if a.limitedUntil.After(q.LimitedUntil) {
 		q.LimitedUntil = a.limitedUntil
-	}
-	if !a.timedOut {
-		q.Unanswered = 0
 	}
 }
 

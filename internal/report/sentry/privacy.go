@@ -16,6 +16,7 @@ import (
 var (
 	hostProgram = lazy.Regexp(`(?i)^(?:terraform|opentofu|terraform-or-opentofu|tofu|tflint|go-plugin|grpc)(?:[ /]v?\d[\w.+-]*)?$`)
 	rpcName     = lazy.Regexp(`^(?:/?[\w.]+/)?[\w.]+$`)
+	versionName = lazy.Regexp(`^v?\d+(?:\.\d+){0,2}(?:[-+][\w.+-]+)?$`)
 	codeName    = lazy.Regexp(`^\w[\w -]*$`)
 	// A path's start, then its folders. Those of a Windows path, and those of a
 	// quoted one, may have spaces in their names.
@@ -32,6 +33,8 @@ func namesCode(s diag.Scope) bool {
 	switch s.Key {
 	case fields.ScopeHost:
 		return hostProgram().MatchString(s.Value)
+	case fields.ScopeHostVersion, fields.ScopeProtocol:
+		return versionName().MatchString(s.Value)
 	case fields.ScopeRPC:
 		return rpcName().MatchString(s.Value)
 	default:

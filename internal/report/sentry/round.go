@@ -15,9 +15,6 @@ const (
 	// that keeps a backlog from looking like abuse.
 	maxAge     = 90 * 24 * time.Hour
 	backlogGap = 100 * time.Millisecond
-	// A server that never answers costs a healthy run its whole flush. After this
-	// many such sends, what earlier processes left is tried ever more rarely.
-	freeTries = 3
 	// claimPoll is how often we look whether another process has sent our crash.
 	claimPoll = 25 * time.Millisecond
 )
@@ -70,7 +67,7 @@ func (s *Sender) round() *holdup {
 		if s.hasNews() {
 			return nil // the next round starts with it
 		}
-		if h, _ := s.sendStored(name, false); h != nil {
+		if h, _ := s.sendStored(name); h != nil {
 			return h
 		}
 	}
@@ -115,18 +112,6 @@ func (s *Sender) rateLimited() *holdup {
 	return &holdup{s.target.limited(until), until}
 }
 
-func (s *Sender) silent() *holdup {
-	q, _ := s.shared()
-	if q.Unanswered < freeTries {
-		return nil
-	}
-	until := plausible(q.LastTry.Add(time.Minute << min(q.Unanswered-freeTries, 8)))
-	if !until.After(time.Now()) {
-		return nil
-	}
-	return &holdup{fmt.Errorf("%s did not answer the last %d times", s.target, q.Unanswered), until}
-}
-
 func (s *Sender) sendFromMemory(b *bug) *holdup {
 	if h := s.rateLimited(); h != nil {
 		return h
@@ -149,7 +134,7 @@ func (s *Sender) sendFromMemory(b *bug) *holdup {
 // claimed it may die, and Flush must not return before it has gone.
 func (s *Sender) sendOwn(name string) *holdup {
 	for deadline := time.Now().Add(postTimeout); time.Now().Before(deadline); time.Sleep(claimPoll) {
-		if h, taken := s.sendStored(name, true); !taken {
+		if h, taken := s.sendStored(name); !taken {
 			return h
 		}
 	}
@@ -157,12 +142,8 @@ func (s *Sender) sendOwn(name string) *holdup {
 }
 
 // sendStored sends a report's queued event, unless another process has taken it.
-func (s *Sender) sendStored(name string, own bool) (h *holdup, taken bool) {
-	h = s.rateLimited()
-	if h == nil && !own {
-		h = s.silent()
-	}
-	if h != nil {
+func (s *Sender) sendStored(name string) (h *holdup, taken bool) {
+	if h := s.rateLimited(); h != nil {
 		return h, false
 	}
 	release, err := s.dir.Claim(s.target.id, name)
@@ -196,7 +177,7 @@ func (s *Sender) sendStored(name string, own bool) (h *holdup, taken bool) {
 // begin returns a claimed report's envelope, or nil if it has none to send. It
 // first records the attempt as unanswered, which stands if the process dies.
 func (s *Sender) begin(name string) (body []byte, err error) {
-	err = s.dir.Deliver(s.target.id, name, func(q *store.Queue, r *store.Report) bool {
+	err = s.dir.Deliver(s.target.id, name, func(_ *store.Queue, r *store.Report) bool {
 		if r == nil || r.Delivery(s.target.id).State != store.Queued {
 			return false
 		}
@@ -211,7 +192,6 @@ func (s *Sender) begin(name string) (body []byte, err error) {
 			d.State, d.Detail, d.Time, d.Event = store.Dropped, err.Error(), now, nil
 		} else {
 			d.Detail = "a send began, and has had no answer"
-			q.Unanswered, q.LastTry = q.Unanswered+1, now
 		}
 		r.SetDelivery(d)
 		return true

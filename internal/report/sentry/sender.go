@@ -77,6 +77,7 @@ func (s *Sender) Report(_ context.Context, c *diag.Crash) error {
 	s.reporting.Lock()
 	defer s.reporting.Unlock()
 	c = fields.Copy(c)
+	c.Log = nil
 	if c.Fingerprint == "" { // not from a guard
 		fields.Complete(c)
 	}
@@ -129,27 +130,22 @@ func (s *Sender) queue(b *bug, c *diag.Crash) error {
 	}
 	if !due(last, c.Count) {
 		if last.State == store.Queued && r != nil { // list it again, in case the queue was lost
-			_ = s.dir.Deliver(s.target.id, store.Name(c), func(*store.Queue, *store.Report) bool { return false })
+			_ = s.dir.Deliver(s.target.id, store.Name(r.Crash), func(*store.Queue, *store.Report) bool { return false })
 		}
 		return nil
 	}
 
-	// Sentry drops an event whose id it has seen, so only the first has the report's.
-	eventID := c.ID
-	if last.Accepted > 0 {
-		eventID = store.NewID(c)
-	}
 	next := store.Delivery{
 		Target: s.target.id, Server: s.target.server, State: store.Queued,
 		Time: time.Now().UTC(), Count: c.Count, Accepted: last.Accepted,
 	}
 	// The hook runs before the folder is locked: it may take any time.
-	event, err := encode(c, eventID, s.opts)
+	event, err := encode(c, eventID(c, last.Accepted > 0), s.opts)
 	next.Event = event
 	if err != nil {
 		next.State, next.Detail = store.Dropped, err.Error()
 	}
-	if r == nil || !s.save(c, last, next) {
+	if r == nil || !s.save(store.Name(r.Crash), last, next) {
 		s.mu.Lock()
 		b.memory = next
 		s.mu.Unlock()
@@ -174,9 +170,9 @@ func (s *Sender) report(c *diag.Crash) *store.Report {
 
 // save replaces last with next in the report, unless another process with the
 // same bug came first. It reports whether the report now has either's event.
-func (s *Sender) save(c *diag.Crash, last, next store.Delivery) bool {
+func (s *Sender) save(name string, last, next store.Delivery) bool {
 	found := false
-	err := s.dir.Deliver(s.target.id, store.Name(c), func(_ *store.Queue, r *store.Report) bool {
+	err := s.dir.Deliver(s.target.id, name, func(_ *store.Queue, r *store.Report) bool {
 		found = r != nil
 		if !found {
 			return false

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/plugsafe/plugsafe/internal/report/publish"
 )
 
 // After a network error a process that lives on tries again, ever more slowly.
@@ -75,6 +77,11 @@ func (s *Sender) work() {
 func (s *Sender) Flush(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	// What earlier processes left must not slow a healthy run. It has had the
+	// process's whole life to go, and a later process will try again.
+	if len(s.bugs) == 0 && publish.AtExit(ctx) {
+		return nil
+	}
 	w := &s.worker
 	if err := s.await(ctx); err != nil {
 		return err

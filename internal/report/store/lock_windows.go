@@ -15,10 +15,15 @@ func TryLock(path string) (unlock func(), err error) {
 		return nil, err
 	}
 	// A handle that shares nothing is the lock.
-	h, err := syscall.CreateFile(name, syscall.GENERIC_WRITE, 0, nil, syscall.OPEN_ALWAYS, syscall.FILE_ATTRIBUTE_NORMAL, 0)
-	if errors.Is(err, errSharingViolation) {
-		return nil, ErrLocked
-	}
+	var h syscall.Handle
+	// A file that its last holder is removing denies access for a moment.
+	err = patiently(func() (err error) {
+		h, err = syscall.CreateFile(name, syscall.GENERIC_WRITE, 0, nil, syscall.OPEN_ALWAYS, syscall.FILE_ATTRIBUTE_NORMAL, 0)
+		if errors.Is(err, errSharingViolation) {
+			return ErrLocked
+		}
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}

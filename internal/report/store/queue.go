@@ -2,8 +2,6 @@ package store
 
 import (
 	"encoding/json"
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -21,10 +19,6 @@ type Queue struct {
 	Reports []string `json:"reports,omitempty"`
 	// LimitedUntil is the end of the server's rate limit.
 	LimitedUntil time.Time `json:"limited_until"`
-	// Unanswered counts the latest sends in a row that came to no end, and
-	// LastTry is when the last of them began.
-	Unanswered int       `json:"unanswered,omitempty"`
-	LastTry    time.Time `json:"last_try"`
 }
 
 // Name returns the name by which a queue knows the report of a crash.
@@ -35,7 +29,7 @@ func queueName(target string) string { return ownPrefix + target + ".queue" }
 // Queue reads a target's queue, and reports whether it has a file. A damaged
 // one is empty: a repeat of a crash lists its report again.
 func (d Dir) Queue(target string) (q Queue, found bool) {
-	data, err := os.ReadFile(filepath.Join(string(d), queueName(target)))
+	data, err := readFile(filepath.Join(string(d), queueName(target)))
 	if err != nil || json.Unmarshal(data, &q) != nil {
 		return Queue{}, err == nil
 	}
@@ -49,7 +43,7 @@ func (d Dir) Queue(target string) (q Queue, found bool) {
 func (d Dir) Deliver(target, name string, change func(*Queue, *Report) bool) error {
 	return d.Locked(func() error {
 		q, _ := d.Queue(target)
-		r, err := Read(filepath.Join(string(d), name+".json"))
+		r, err := Read(d.file(name))
 		if err != nil || key(r.Crash) != name {
 			r = nil
 		}
@@ -78,14 +72,16 @@ func (d Dir) Deliver(target, name string, change func(*Queue, *Report) bool) err
 }
 
 func (d Dir) writeQueue(target string, q Queue) error {
-	if len(q.Reports) == 0 && !q.LimitedUntil.After(time.Now()) {
-		return remove(filepath.Join(string(d), queueName(target)))
+	// On Windows a file that is open cannot be removed, and is emptied instead.
+	empty := len(q.Reports) == 0 && !q.LimitedUntil.After(time.Now())
+	if empty && remove(filepath.Join(string(d), queueName(target))) == nil {
+		return nil
 	}
 	data, err := json.Marshal(q)
 	if err != nil {
 		return err
 	}
-	return d.WriteFile(queueName(target), append(data, '\n'))
+	return d.writeFile(queueName(target), append(data, '\n'))
 }
 
 // Claim takes the sole right to send the named report to a target, or returns
@@ -109,11 +105,4 @@ func lockOnce(path string) (release func(), err error) {
 		}
 		_ = os.Remove(path)
 	}, nil
-}
-
-func remove(path string) error {
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
 }

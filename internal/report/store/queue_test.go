@@ -2,6 +2,8 @@ package store_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -74,5 +76,24 @@ func TestDeliveriesAreBounded(t *testing.T) {
 	}
 	if n := len(r.Deliveries); n != 8 || r.Deliveries[n-1].Count != 49 || r.Deliveries[0].Count != 35 {
 		t.Errorf("deliveries %+v", r.Deliveries)
+	}
+}
+
+// Windows refuses to replace or remove a file that is open.
+func TestNothingIsLostWhileAnotherHoldsTheFilesOpen(t *testing.T) {
+	dir, c := newDir(t), crash("a")
+	add(t, dir, c)
+	enqueue(t, dir, c)
+	for _, path := range []string{dir.Path(c), filepath.Join(string(dir), ".plugsafe."+target+".queue")} {
+		f, err := os.Open(path)
+		must(t, err)
+		defer f.Close()
+	}
+	add(t, dir, c)
+	setState(t, dir, c, store.Sent) // both files get shorter
+	r, err := store.Read(dir.Path(c))
+	must(t, err)
+	if q, _ := dir.Queue(target); r.Count != 2 || r.Delivery(target).State != store.Sent || len(q.Reports) > 0 {
+		t.Errorf("report %+v, queue %+v", r, q)
 	}
 }

@@ -1,14 +1,15 @@
 package store
 
 import (
+	"bytes"
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"os"
+	"slices"
 	"time"
 
 	"github.com/plugsafe/plugsafe/diag"
@@ -28,7 +29,7 @@ const (
 // ErrNewerFormat marks a report that only a later version can read.
 var ErrNewerFormat = errors.New("written by a newer plugsafe")
 
-// A Report is one plugin, version and fingerprint, with a count.
+// A Report is one plugin, version and signature, with a count.
 type Report struct {
 	Format    int       `json:"format"`
 	Count     int       `json:"count"`
@@ -36,13 +37,20 @@ type Report struct {
 	LastSeen  time.Time `json:"last_seen"`
 	// Crash is the first occurrence.
 	Crash *diag.Crash `json:"crash"`
+	// Variants has the first occurrence of each variant, with a count of its own.
+	// It is empty until there is a second, and then starts with a copy of Crash.
+	Variants []*diag.Crash `json:"variants,omitempty"`
 	// Deliveries has one entry for each Sentry project, the latest changed last.
 	Deliveries []Delivery `json:"deliveries,omitempty"`
+
+	// file is the compact JSON that the report was read from, if it was.
+	file json.RawMessage
 }
 
-// key is the same in every process for one plugin, version and fingerprint.
+// key is the same in every process for one plugin, version and signature. A
+// crash that the first release stored has no signature, and keeps its key.
 func key(c *diag.Crash) string {
-	sum := sha256.Sum256([]byte(c.Build.Name + "\x00" + c.Build.Version + "\x00" + c.Fingerprint))
+	sum := sha256.Sum256([]byte(c.Build.Name + "\x00" + c.Build.Version + "\x00" + cmp.Or(c.Signature, c.Fingerprint)))
 	return hex.EncodeToString(sum[:nameLen/2])
 }
 
@@ -83,18 +91,18 @@ func Decode(data []byte) (*Report, error) {
 	if r.Format < 1 || r.Crash == nil || !ValidID(r.Crash.ID) {
 		return nil, errors.New("damaged report: it lacks a format, a crash or an id")
 	}
-	r.Crash.Count = r.Count
+	if slices.Contains(r.Variants, nil) {
+		return nil, errors.New("damaged report: a variant is null")
+	}
+	var file bytes.Buffer
+	_ = json.Compact(&file, data) // it has just been parsed
+	r.Crash.Count, r.file = r.Count, file.Bytes()
 	return &r, nil
 }
 
 // Read reads the report in a file. Its errors name the file.
 func Read(path string) (*Report, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	data, err := io.ReadAll(io.LimitReader(f, maxFile))
+	data, err := readFile(path)
 	if err != nil {
 		return nil, err
 	}

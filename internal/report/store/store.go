@@ -58,13 +58,25 @@ func Open() (Dir, error) {
 }
 
 // Path returns the file of the report that a crash belongs to.
-func (d Dir) Path(c *diag.Crash) string { return filepath.Join(string(d), key(c)+".json") }
+func (d Dir) Path(c *diag.Crash) string {
+	// The first release filed every bug under its fingerprint. If such a report
+	// is of this very bug, it goes on counting.
+	if c.Signature != "" && c.Signature != c.Fingerprint {
+		released := d.file(key(&diag.Crash{Build: c.Build, Fingerprint: c.Fingerprint}))
+		if r, err := Read(released); err == nil && fields.Signature(r.Crash) == c.Signature {
+			return released
+		}
+	}
+	return d.file(key(c))
+}
+
+func (d Dir) file(name string) string { return filepath.Join(string(d), name+".json") }
 
 // Add counts n occurrences of a crash, and returns their report. Its id is c.ID
 // unless the report was there already.
 func (d Dir) Add(c *diag.Crash, n int) (*Report, error) {
 	return d.Update(c, func(r *Report) {
-		r.Count += n
+		r.count(c, n)
 		r.LastSeen = time.Now().UTC()
 	})
 }
@@ -112,7 +124,7 @@ func (d Dir) write(r *Report) error {
 	if len(data) >= maxFile { // Read would take it for damaged
 		return fmt.Errorf("a report of %d bytes is over the limit of %d", len(data), maxFile)
 	}
-	return d.WriteFile(key(r.Crash)+".json", append(data, '\n'))
+	return d.writeFile(key(r.Crash)+".json", append(data, '\n'))
 }
 
 // Locked runs f while no other process or goroutine writes to the folder.
@@ -142,27 +154,6 @@ func (d Dir) changedWithin(age time.Duration) bool {
 
 // ErrLocked is the result of TryLock when another holds the lock.
 var ErrLocked = errors.New("held by another process")
-
-// WriteFile replaces a file in the folder, whole or not at all. The caller
-// holds the lock, so one temporary name serves, and a kill leaves no litter
-// that the next write does not clear.
-func (d Dir) WriteFile(name string, data []byte) error {
-	temp := filepath.Join(string(d), tempName)
-	_ = os.Remove(temp)
-	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	err = errors.Join(err, f.Close())
-	if err == nil {
-		err = os.Rename(temp, filepath.Join(string(d), name))
-	}
-	if err != nil {
-		_ = os.Remove(temp)
-	}
-	return err
-}
 
 // Files returns the paths of the folder's reports, the latest written first.
 // It goes by their names, so that other files in the folder are left alone.

@@ -159,10 +159,16 @@ func Parse(body []byte) (Request, error) {
 		Type   string
 		Length int
 	}
+	// The wire has an object where sentry-go's type has a list.
+	event := struct {
+		*sentry.Event
+		Exception struct{ Values []sentry.Exception } `json:"exception"`
+	}{Event: r.Event}
 	r.Payload = lines[2]
-	if err := errors.Join(json.Unmarshal(lines[0], &header), json.Unmarshal(lines[1], &item), json.Unmarshal(r.Payload, r.Event)); err != nil {
+	if err := errors.Join(json.Unmarshal(lines[0], &header), json.Unmarshal(lines[1], &item), json.Unmarshal(r.Payload, &event)); err != nil {
 		return r, err
 	}
+	r.Event.Exception = event.Exception.Values
 	if item.Type != "event" || item.Length != len(r.Payload) || len(header.EventID) != 32 || header.EventID != r.Event.EventID {
 		return r, errors.New("the envelope's headers do not match its event")
 	}
