@@ -124,6 +124,9 @@ func TestHealthyRunTouchesNothing(t *testing.T) {
 
 func TestOnlyThisPackageLinksSentry(t *testing.T) {
 	t.Parallel()
+	if _, err := exec.LookPath("go"); err != nil {
+		t.Skip("no go command, as under wine")
+	}
 	deps := func(packages ...string) string {
 		cmd := exec.Command("go", append([]string{"list", "-e", "-deps"}, packages...)...)
 		cmd.Dir = testkit.Root()
