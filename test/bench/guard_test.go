@@ -3,11 +3,11 @@ package bench_test
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"testing"
 	"time"
 
@@ -33,28 +33,6 @@ func TestMain(m *testing.M) {
 }
 
 func newGuard() *guard.Guard { return guard.New(guard.Options{Logger: hclog.NewNullLogger()}) }
-
-func median(values []float64) float64 {
-	slices.Sort(values)
-	return values[len(values)/2]
-}
-
-// pairs times two things in alternating order, so that the machine's noise falls
-// on both, and reports their medians in milliseconds.
-func pairs(b *testing.B, names [2]string, run func(side int) time.Duration) {
-	var millis [2][]float64
-	var ratios []float64
-	for pair := 0; b.Loop(); pair++ {
-		for _, side := range []int{pair % 2, 1 - pair%2} {
-			millis[side] = append(millis[side], run(side).Seconds()*1000)
-		}
-		ratios = append(ratios, millis[1][pair]/millis[0][pair])
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median(millis[0]), names[0]+"-ms")
-	b.ReportMetric(median(millis[1]), names[1]+"-ms")
-	b.ReportMetric(median(ratios), names[1]+"/"+names[0])
-}
 
 type work = func(context.Context) error
 
@@ -90,10 +68,8 @@ func resolveFrames() {
 	}
 }
 
-func benchmarkPeers(b *testing.B, fn work) {
-	g, middleware := newGuard(), recovery.UnaryServerInterceptor()
-	handler, info := func(ctx context.Context, _ any) (any, error) { return nil, fn(ctx) }, &grpc.UnaryServerInfo{}
-	// The event is built, and dropped before it would be sent.
+// bindSentry makes sentry.Recover build its event, and drop it before it would be sent.
+func bindSentry(b *testing.B) {
 	client, err := sentry.NewClient(sentry.ClientOptions{
 		AttachStacktrace: true, Transport: &sentry.MockTransport{},
 		BeforeSend: func(*sentry.Event, *sentry.EventHint) *sentry.Event { return nil },
@@ -102,6 +78,17 @@ func benchmarkPeers(b *testing.B, fn work) {
 		b.Fatal(err)
 	}
 	sentry.CurrentHub().BindClient(client)
+}
+
+func underSentry(fn work) {
+	defer sentry.Recover()
+	_ = fn(ctx)
+}
+
+func benchmarkPeers(b *testing.B, fn work) {
+	g, middleware := newGuard(), recovery.UnaryServerInterceptor()
+	handler, info := func(ctx context.Context, _ any) (any, error) { return nil, fn(ctx) }, &grpc.UnaryServerInfo{}
+	bindSentry(b)
 	for _, peer := range []struct {
 		name string
 		call func()
@@ -109,7 +96,7 @@ func benchmarkPeers(b *testing.B, fn work) {
 		{"plugsafe", func() { _ = g.Do(ctx, fn) }},
 		{"bare", func() { _ = bare(fn, func() {}) }},
 		{"floor", func() { _ = bare(fn, resolveFrames) }},
-		{"sentry", func() { defer sentry.Recover(); _ = fn(ctx) }},
+		{"sentry", func() { underSentry(fn) }},
 		{"middleware", func() { _, _ = middleware(ctx, nil, info, handler) }},
 		{"conc", func() { panics.Try(func() { _ = fn(ctx) }) }},
 	} {
@@ -124,24 +111,59 @@ func benchmarkPeers(b *testing.B, fn work) {
 func BenchmarkNoPanic(b *testing.B) { benchmarkPeers(b, healthy) }
 
 // BenchmarkPanic is a nil dereference under 20 frames.
-func BenchmarkPanic(b *testing.B) {
-	benchmarkPeers(b, panicking)
-	b.Run("plugsafe-with-secret", func(b *testing.B) {
-		g, ctx := newGuard(), guard.WithSecrets(ctx, "correct horse battery staple")
-		for b.Loop() {
-			_ = g.Do(ctx, panicking)
+func BenchmarkPanic(b *testing.B) { benchmarkPeers(b, panicking) }
+
+//go:noinline
+func complain(depth int) error {
+	if depth == 0 {
+		panic("cannot attach the volume to the instance: the zone eu-west-1b is full")
+	}
+	return complain(depth - 1)
+}
+
+// BenchmarkPanicBesideSentry is 20 crashes under the guard, then 20 under sentry.Recover.
+func BenchmarkPanicBesideSentry(b *testing.B) {
+	const crashes = 20
+	bindSentry(b)
+	beside := func(name string, fn work, guarded func() time.Duration) {
+		b.Run(name, func(b *testing.B) {
+			pairs(b, [2]string{"plugsafe", "sentry"}, func(side int) time.Duration {
+				if side == 0 {
+					return guarded()
+				}
+				return timed(crashes, func() { underSentry(fn) })
+			})
+		})
+	}
+	repeat := func(ctx context.Context, fn work) func() time.Duration {
+		g := newGuard()
+		return func() time.Duration { return timed(crashes, func() { _ = g.Do(ctx, fn) }) }
+	}
+
+	// Each guard is new, so it has seen neither the stack nor the environment.
+	first := func(crash func(*guard.Guard)) func() time.Duration {
+		return func() (total time.Duration) {
+			for range crashes {
+				g := newGuard()
+				_ = g.Flush(ctx) // reads the build info
+				total += timed(1, func() { crash(g) })
+			}
+			return total
 		}
-	})
-	// Here the guard has not seen the stack, and also waits for its log line.
-	b.Run("plugsafe-first", func(b *testing.B) {
-		for b.Loop() {
-			b.StopTimer()
-			g := newGuard()
-			_ = g.Flush(ctx) // reads the build info
-			b.StartTimer()
-			_ = g.Do(ctx, panicking)
-		}
-	})
+	}
+	beside("first", panicking, first(func(g *guard.Guard) { _ = g.Do(ctx, panicking) }))
+	// On a goroutine of the guard's, as in every adapter, it knows who started it.
+	beside("first-on-own-goroutine", panicking, first(func(g *guard.Guard) { _ = g.Go(ctx, panicking)() }))
+	beside("repeat", panicking, repeat(ctx, panicking))
+
+	secrets := make([]string, 20)
+	for i := range secrets {
+		secrets[i] = fmt.Sprintf("%d-correct horse battery staple", i)
+	}
+	beside("repeat-20-secrets", panicking, repeat(guard.WithSecrets(ctx, secrets...), panicking))
+	// The runtime's own message needs no scrubbing, and this one does.
+	complaining := func(context.Context) error { return complain(19) }
+	beside("repeat-20-secrets-free-text", complaining, repeat(guard.WithSecrets(ctx, secrets...), complaining))
 }
 
 func roundTrip(b *testing.B, opts ...grpc.ServerOption) func() {
@@ -192,11 +214,5 @@ func BenchmarkRPC(b *testing.B) {
 // BenchmarkRPCEndToEnd is 100 round trips to a guarded server and to a plain one.
 func BenchmarkRPCEndToEnd(b *testing.B) {
 	calls := [2]func(){roundTrip(b), roundTrip(b, grpcguard.ServerOptions(newGuard())...)}
-	pairs(b, [2]string{"unguarded", "guarded"}, func(side int) time.Duration {
-		start := time.Now()
-		for range 100 {
-			calls[side]()
-		}
-		return time.Since(start)
-	})
+	pairs(b, [2]string{"unguarded", "guarded"}, func(side int) time.Duration { return timed(100, calls[side]) })
 }

@@ -40,10 +40,16 @@ const maxCreatorLookups = 1000
 
 // creator returns where the current goroutine was started, or nil.
 func (s *stack) creator() *diag.Frame {
-	if s.creatorLookups.Add(1) > maxCreatorLookups {
+	if s.noCreator || s.creatorLookups.Add(1) > maxCreatorLookups {
 		return nil
 	}
-	printed := gotrace.Goroutines(Traces(false))
+	// The frames between the header and the creator are known, so are not parsed again.
+	trace := Traces(false)
+	header, creator := bytes.IndexByte(trace, '\n'), bytes.Index(trace, []byte("\ncreated by "))
+	if creator < 0 {
+		return nil
+	}
+	printed := gotrace.Goroutines(append(trace[:header], trace[creator:]...))
 	if len(printed) == 0 || printed[0].CreatedBy == nil || isOurs(printed[0].CreatedBy.Function) {
 		return nil
 	}

@@ -39,6 +39,8 @@ type stack struct {
 	again *diag.Frame
 	kind  string
 
+	// noCreator is true for the main goroutine, and for one that we started.
+	noCreator      bool
 	creatorLookups atomic.Int64
 
 	mu   sync.Mutex
@@ -115,6 +117,9 @@ func resolve(pcs []uintptr) *stack {
 	var file, shown string // neighbouring frames are mostly in one file
 	for i, f := range all {
 		isScaffolding := isOurs(f.Function) || f.Function == "runtime.goexit" || f.Function == "runtime.main"
+		if f.Function == "runtime.main" || f.Function == ownPackage+".(*Task).run" {
+			s.noCreator = true
+		}
 		switch {
 		case i > 0 && isScaffolding:
 		case len(s.frames) == maxFrames:
