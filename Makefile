@@ -10,7 +10,7 @@ MODULES := . analysis examples test $(HOST_EXAMPLES)
 
 # The root's packages that also run on the newest libraries, which test/go.mod
 # asks for. tflintguard's tests build their ruleset both ways by themselves.
-ON_NEWEST := $(addprefix $(MODULE)/,recover/grpcguard recover/pluginguard recover/tfguard/... recover/internal/repair \
+ON_NEWEST := $(addprefix $(MODULE)/,recover/grpcguard recover/pluginguard/... recover/packerguard recover/tfguard/... recover/internal/repair \
 	internal/tfproto internal/diag/known report/... internal/report/sentry/...)
 
 # The tests build and run programs, which go test's cache does not see. "make
@@ -30,7 +30,7 @@ test-windows:
 	scripts/test-windows.sh -vet=off ./...
 
 hosts:
-	@scripts/install-tools.sh missing-hosts old
+	@scripts/install-tools.sh hosts other-hosts old
 
 tidy:
 	for module in $(MODULES); do go -C $$module mod tidy -diff || exit 1; done
@@ -70,11 +70,11 @@ BENCH := test -vet=off -run '^$$' -timeout 60m
 
 bench: hosts
 	{ \
-		go -C test $(BENCH) ./bench -bench . -skip '$(PROGRAMS)|Apply' -benchmem -count 5 && \
+		go -C test $(BENCH) ./bench -bench . -skip '$(PROGRAMS)|Apply|Vet' -benchmem -count 5 && \
 		go -C test $(BENCH) $(MODULE)/recover/monitor -bench . -count 5 && \
 		go -C test $(BENCH) ./bench -bench '$(PROGRAMS)' -benchtime 100x && \
 		go -C test $(BENCH) ./bench -bench Apply -benchtime 21x && \
-		go -C analysis $(BENCH) ./... -bench . || echo FAIL; \
+		go -C test $(BENCH) ./bench -bench Vet -benchtime 11x || echo FAIL; \
 	} | go -C test run ./bench/ratios
 
 stress:

@@ -7,7 +7,7 @@ module=github.com/plugsafe/plugsafe
 commit=$(git -C "$root" rev-parse HEAD)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-"$root/scripts/install-tools.sh" missing-hosts
+"$root/scripts/install-tools.sh" hosts
 export PATH="$PATH:$root/.tools/hosts/bin" PLUGSAFE_DIR="$work/reports" GOBIN="$work/bin" CHECKPOINT_DISABLE=1
 export GOFLAGS="-buildvcs=false -ldflags=-w" # debug information is half of a link's time
 
@@ -38,8 +38,14 @@ use() {
 	quietly "$GOBIN/plugsafe" list
 	says "$2"
 	quietly go install "$module/analysis/cmd/plugsafe-vet@$1"
-	quietly "$GOBIN/plugsafe-vet" -V=full
-	says plugsafe-vet
+
+	# The analyzer guards a plain plugin, which must then build.
+	mkdir plain
+	printf 'package main\n\nimport "github.com/hashicorp/go-plugin"\n\nfunc main() { plugin.Serve(&plugin.ServeConfig{}) }\n' >plain/main.go
+	quietly "$GOBIN/plugsafe-vet" -fix ./plain
+	quietly cat plain/main.go
+	says pluginguard.Serve
+	go build -o /dev/null ./plain
 }
 
 echo "== From a git URL, as the README says"
