@@ -29,7 +29,7 @@ const (
 	CauseInvalidUTF8     Cause = "invalid-utf8"      // a message could not be marshalled
 	CauseMessageTooLarge Cause = "message-too-large" // a message was over gRPC's limit
 	CauseConnectionLost  Cause = "connection-lost"   // there is no better evidence
-	CauseHang            Cause = "hang"              // a call or a process waited, and nothing could end the wait
+	CauseHang            Cause = "hang"              // a call or a process has not answered: it may be stuck, or only slow
 	CauseCleanExit       Cause = "clean-exit"        // nothing failed
 )
 

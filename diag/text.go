@@ -292,7 +292,7 @@ func (c *Crash) verb() string {
 	case CauseConnectionLost:
 		return "stopped responding"
 	case CauseHang:
-		return "hung"
+		return "has not answered"
 	case CauseCleanExit:
 		return "exited normally"
 	default:

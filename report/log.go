@@ -39,7 +39,7 @@ func logWith(log func(ctx context.Context, message string, pairs ...any)) Report
 		if !fields.Milestone(c.Count) {
 			return nil
 		}
-		var pairs []any
+		pairs := make([]any, 0, 2*(14+len(c.Scopes))) // room for every key below
 		add := func(key, value string) {
 			if value != "" {
 				pairs = append(pairs, key, value)

@@ -31,6 +31,7 @@ type batch struct {
 // A bug is all of this process's crashes that share a report.
 type bug struct {
 	publisher *Publisher
+	known     func() *diag.Known
 	seen      time.Time
 	tried     chan struct{} // closed after the first attempt at the report
 	hurried   chan struct{} // ends the pause between two attempts
@@ -49,8 +50,10 @@ func (p *Publisher) bugOf(c *diag.Crash) *bug {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.bugs[key] == nil {
+		identity := &diag.Crash{Fingerprint: c.Fingerprint, Signature: key.signature, Build: c.Build}
 		p.bugs[key] = &bug{
 			publisher: p, id: store.NewID(c), seen: time.Now(),
+			known: sync.OnceValue(func() *diag.Known { return p.knownOf(identity) }),
 			tried: make(chan struct{}), hurried: make(chan struct{}, 1),
 		}
 	}

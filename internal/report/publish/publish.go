@@ -47,7 +47,7 @@ type Publisher struct {
 	opening   sync.Once
 	dir       store.Dir // empty for none
 	knownFile []byte
-	known     known.Issues
+	issues    func() known.Issues
 
 	mu   sync.Mutex
 	bugs map[bugKey]*bug
@@ -59,7 +59,7 @@ func New(logger hclog.Logger, stderr io.Writer, reporters []report.Reporter, kno
 		logger = hclog.New(&hclog.LoggerOptions{JSONFormat: true, Output: stderr})
 	}
 	p := &Publisher{logger: logger, log: &sink{reporter: report.Hclog(logger)}, knownFile: knownIssues, bugs: map[bugKey]*bug{}}
-	p.onCI = onCI()
+	p.onCI, p.issues = onCI(), sync.OnceValue(p.parseKnown)
 	if path := os.Getenv("GITHUB_STEP_SUMMARY"); path != "" && p.onCI {
 		reporters = append(slices.Clip(reporters), jobSummary(path))
 	}
@@ -85,25 +85,18 @@ func (p *Publisher) open() {
 	if err != nil && !errors.Is(err, store.ErrOff) {
 		p.Warn(notKept, "error", err.Error())
 	}
-	if len(p.knownFile) == 0 {
-		return
-	}
-	p.known, err = known.Parse(p.knownFile)
-	if err != nil {
-		p.Warn("plugsafe could not read the known issues", "error", err.Error())
-	}
-	for _, warning := range p.known.Warnings {
-		p.Warn("plugsafe doubts a line of the known issues", "warning", warning)
-	}
 }
 
 // Publish gives a scrubbed crash its ID, count and report, and tells the
 // reporters. It returns within 250 ms, whatever they and the disk do.
 func (p *Publisher) Publish(ctx context.Context, c *diag.Crash) {
 	p.opening.Do(p.open)
-	c.Known = p.known.Find(c.Signature, c.Fingerprint, c.Build.Version)
-	c.CI = p.onCI
 	b := p.bugOf(c)
+	c.CI, c.Known = p.onCI, nil
+	if k := b.known(); k != nil {
+		own := *k
+		c.Known = &own
+	}
 	b.record(c)
 	c.Log = nil // it may hold a secret that we do not know, so only the disk gets it
 
@@ -113,6 +106,7 @@ func (p *Publisher) Publish(ctx context.Context, c *diag.Crash) {
 		for _, idle := range told {
 			await(idle, b.seen.Add(reportWait))
 		}
+		p.checkKnown()
 	}
 	if hint := p.consentHint(); hint != "" {
 		c.Notes = append(c.Notes, hint)

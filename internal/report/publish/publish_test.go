@@ -2,6 +2,8 @@ package publish_test
 
 import (
 	"context"
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -95,6 +97,25 @@ func TestOnCITheFirstErrorAndTheJobSummaryAreWhole(t *testing.T) {
 	} {
 		if got := summaryAfter(tc.ci, tc.before, misuse("main.read", "queue")); got != tc.before {
 			t.Errorf("%s, but the summary gained %s", name, got[len(tc.before):])
+		}
+	}
+}
+
+func TestAKnownIssueIsFoundHoweverItsFileSpellsIt(t *testing.T) {
+	t.Setenv("PLUGSAFE_DIR", "off")
+	bug := misuse("main.read", "queue")
+	file := func(id string) string {
+		return `{"format": 1, "issues": [{"fingerprint": "` + id + `", "workaround": "Wait."}]}`
+	}
+	for text, listed := range map[string]bool{
+		file(bug.Signature): true, file(strings.ToUpper(bug.Fingerprint)): true, file("0123456789abcdef"): false,
+		file(fmt.Sprintf(`\u%04x%s`, bug.Signature[0], bug.Signature[1:])):                 true,
+		"\xff\xfe" + strings.Join(strings.Split(file(bug.Signature), ""), "\x00") + "\x00": true,
+	} {
+		c := misuse("main.read", "queue")
+		publish.New(nil, io.Discard, nil, []byte(text)).Publish(context.Background(), c)
+		if (c.Known != nil) != listed {
+			t.Errorf("%q gave %+v", text, c.Known)
 		}
 	}
 }
