@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/plugsafe/plugsafe/diag/explain"
+	"github.com/plugsafe/plugsafe/internal/diag/logs"
 	"github.com/plugsafe/plugsafe/internal/diag/markdown"
 )
 
@@ -14,13 +14,13 @@ const noEvidence = "No evidence of a plugin's failure or shutdown was found in %
 
 // A jsonFinding is a finding as --json prints it.
 type jsonFinding struct {
-	explain.Finding
+	logs.Finding
 	// Time hides the finding's own, which a log does not give.
 	Time *time.Time `json:"time,omitempty"`
 	File string     `json:"file,omitempty"`
 }
 
-func toJSON(f explain.Finding, file string) jsonFinding {
+func toJSON(f logs.Finding, file string) jsonFinding {
 	j := jsonFinding{Finding: f, File: file}
 	if !f.Time.IsZero() {
 		j.Time = &f.Time
@@ -84,6 +84,6 @@ func (c *call) printInput(in input, asMarkdown, titled bool) {
 	case asMarkdown:
 		printMarkdown(c.stdout, in.Findings)
 	default:
-		printFindings(c.stdout, in.Findings)
+		printFailures(c.stdout, in.Findings)
 	}
 }

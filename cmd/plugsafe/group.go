@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plugsafe/plugsafe/diag/explain"
 	"github.com/plugsafe/plugsafe/internal/diag/known"
+	"github.com/plugsafe/plugsafe/internal/diag/logs"
 	"github.com/plugsafe/plugsafe/internal/diag/markdown"
 	"github.com/plugsafe/plugsafe/internal/diag/printable"
 	"github.com/plugsafe/plugsafe/internal/diag/symbol"
@@ -104,7 +104,7 @@ func (c *call) filesIn(paths []string, ps *problems) (files []string) {
 }
 
 func (g *grouping) add(in input) {
-	failures := slices.DeleteFunc(in.Findings, func(f explain.Finding) bool { return !isFailure(f) })
+	failures := slices.DeleteFunc(in.Findings, func(f logs.Finding) bool { return !isFailure(f) })
 	if in.err == nil || len(failures) > 0 {
 		g.files++
 	}
@@ -126,7 +126,7 @@ func (g *grouping) add(in input) {
 	}
 }
 
-func (b *group) add(f explain.Finding, file string) {
+func (b *group) add(f logs.Finding, file string) {
 	count, versions, name := b.Count+f.Count, slices.Concat(b.Versions, f.Versions), b.Build.Name
 	if f.ID != "" {
 		count -= min(f.Count, b.counted[f.ID])
@@ -135,11 +135,8 @@ func (b *group) add(f explain.Finding, file string) {
 	if len(b.Files) == 0 || len(f.Frames) > len(b.Frames) || (b.Message == "" && f.Message != "") {
 		b.jsonFinding = toJSON(f, file)
 	}
-	slices.SortFunc(versions, func(x, y string) int {
-		order, _ := known.Compare(x, y)
-		return cmp.Or(order, cmp.Compare(x, y))
-	})
-	b.Count, b.Versions = count, slices.Compact(versions)
+	b.Count = count
+	b.AddVersions(versions)
 	b.Build.Name = cmp.Or(b.Build.Name, name, f.Build.Name)
 	if !slices.Contains(b.Files[max(0, len(b.Files)-1):], file) {
 		b.Files = append(b.Files, file)
@@ -148,10 +145,7 @@ func (b *group) add(f explain.Finding, file string) {
 
 func (g *grouping) finish(issues known.Issues) {
 	for _, b := range g.Groups {
-		if len(b.Versions) > 0 {
-			b.Build.Version = b.Versions[len(b.Versions)-1]
-		}
-		b.Known = issues.Lookup(b.Fingerprint, b.Build.Version)
+		b.MarkKnown(issues.Find(b.Signature, b.Fingerprint, b.Build.Version))
 	}
 	slices.SortStableFunc(g.Groups, func(a, b *group) int { return cmp.Or(len(b.Files)-len(a.Files), b.Count-a.Count) })
 }

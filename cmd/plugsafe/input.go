@@ -5,14 +5,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/diag/explain"
 	"github.com/plugsafe/plugsafe/internal/diag/known"
-	"github.com/plugsafe/plugsafe/internal/diag/notes"
+	"github.com/plugsafe/plugsafe/internal/diag/logs"
 	"github.com/plugsafe/plugsafe/internal/diag/scrub"
 	"github.com/plugsafe/plugsafe/internal/diag/triage"
 	"github.com/plugsafe/plugsafe/internal/report/store"
@@ -24,7 +22,7 @@ const maxKnownFile = 8 << 20
 // An input is what one file showed.
 type input struct {
 	name string // as it may be shown
-	*explain.Result
+	*logs.Result
 	err error
 }
 
@@ -37,7 +35,7 @@ type problems struct {
 // read explains a file, or standard input for "-". It tells the user of any
 // problem, and adds it to ps.
 func (c *call) read(path string, issues known.Issues, ps *problems) input {
-	in := input{name: shownName(path), Result: &explain.Result{}}
+	in := input{name: shownName(path), Result: &logs.Result{}}
 	if path == "-" {
 		in.name = "standard input"
 		in.Result, in.err = c.explain(c.stdin, in.name)
@@ -54,7 +52,7 @@ func (c *call) read(path string, issues known.Issues, ps *problems) input {
 			in.err = errors.Unwrap(err)
 		}
 	}
-	markKnown(in.Findings, issues)
+	lookUp(in.Findings, issues)
 	for _, w := range in.Warnings {
 		ps.Warnings = append(ps.Warnings, in.name+": "+w)
 		c.note(in.name + ": " + w)
@@ -78,14 +76,14 @@ func hasReportName(path string) bool {
 	return isJSON && len(name) == len(store.Name(&diag.Crash{})) && triage.IsHex(name)
 }
 
-func (c *call) explain(r io.Reader, name string) (*explain.Result, error) {
+func (c *call) explain(r io.Reader, name string) (*logs.Result, error) {
 	p := &progress{from: r, screen: c.stderr, name: name, next: time.Now().Add(progressEvery)}
 	if f, ok := r.(*os.File); ok {
 		info, err := f.Stat()
 		switch {
 		case err != nil:
 		case info.IsDir():
-			return &explain.Result{}, errors.New(`it is a folder; "plugsafe group" reads those`)
+			return &logs.Result{}, errors.New(`it is a folder; "plugsafe group" reads those`)
 		case isTerminal(f):
 			c.note("paste the log, then press Ctrl-D (on Windows, Ctrl-Z and Enter)")
 		default:
@@ -93,10 +91,10 @@ func (c *call) explain(r io.Reader, name string) (*explain.Result, error) {
 		}
 	}
 	if !c.stderr.terminal {
-		return explain.Read(r)
+		return logs.Read(r, logs.Options{})
 	}
 	defer p.erase()
-	return explain.Read(p)
+	return logs.Read(p, logs.Options{})
 }
 
 func (c *call) knownFlag() *string {
@@ -126,18 +124,14 @@ func readKnown(path string) (known.Issues, error) {
 	return issues, nil
 }
 
-func markKnown(findings []explain.Finding, issues known.Issues) {
+// lookUp marks the findings that are known issues.
+func lookUp(findings []logs.Finding, issues known.Issues) {
 	for i, f := range findings {
-		if k := issues.Lookup(f.Fingerprint, f.Build.Version); k != nil {
-			findings[i].Known = k
-			if !k.Regression {
-				findings[i].Notes = slices.DeleteFunc(f.Notes, func(note string) bool { return strings.HasSuffix(note, notes.PleaseFile) })
-			}
-		}
+		findings[i].MarkKnown(issues.Find(f.Signature, f.Fingerprint, f.Build.Version))
 	}
 }
 
-func isFailure(f explain.Finding) bool { return f.Cause != diag.CauseCleanExit }
+func isFailure(f logs.Finding) bool { return f.Cause != diag.CauseCleanExit }
 
 // exitCode puts trouble first: findings from part of the input are not the answer.
 func exitCode(found bool, ps problems) int {

@@ -32,12 +32,12 @@ func expect(t *testing.T, r testkit.Result, code int, texts ...string) {
 	testkit.Contains(t, r.Output(), texts...)
 }
 
-const logs = "../../diag/explain/testdata/logs/"
+const samples = "../../diag/explain/testdata/logs/"
 
 func golden(t *testing.T, name, got string) {
 	t.Helper()
 	path := filepath.Join("testdata", name+".golden")
-	got = strings.ReplaceAll(strings.ReplaceAll(got, logs, ""), filepath.FromSlash(logs), "")
+	got = strings.ReplaceAll(strings.ReplaceAll(got, samples, ""), filepath.FromSlash(samples), "")
 	if *update {
 		testkit.Write(t, ".", path, got)
 	}
@@ -54,14 +54,14 @@ func TestWhatPeopleRead(t *testing.T) {
 	}{
 		"help":            {0, []string{"--help"}},
 		"explain-help":    {0, []string{"help", "explain"}},
-		"panic":           {1, []string{"explain", logs + "tf-nil-windows.log", known}},
-		"panic-markdown":  {1, []string{"explain", "--markdown", logs + "packer-type-assertion.log"}},
-		"panic-json":      {1, []string{"explain", "--json", logs + "tflint-style-numbered-panic.log"}},
-		"two-crashes":     {1, []string{"explain", logs + "tf-two-crashes.log"}},
-		"without-a-trace": {1, []string{"explain", logs + "tf-killed.log", logs + "tf-log-fatal-exit-1.log", logs + "tofu-no-response.log", logs + "tofu-exec-format.log", logs + "tf-handshake-empty.log", logs + "tflint-too-large.log", logs + "tf-provisioner-invalid-utf8.log"}},
-		"nothing-failed":  {0, []string{"explain", logs + "tflint-clean-shutdown.log", logs + "prose-only-no-log.log"}},
-		"group":           {1, []string{"group", known, logs}},
-		"group-markdown":  {1, []string{"group", known, "--markdown", logs + "tf-nil-windows.log", logs + "tofu-nil-debug-log.log", logs + "terragrunt-index.log"}},
+		"panic":           {1, []string{"explain", samples + "tf-nil-windows.log", known}},
+		"panic-markdown":  {1, []string{"explain", "--markdown", samples + "packer-type-assertion.log"}},
+		"panic-json":      {1, []string{"explain", "--json", samples + "tflint-style-numbered-panic.log"}},
+		"two-crashes":     {1, []string{"explain", samples + "tf-two-crashes.log"}},
+		"without-a-trace": {1, []string{"explain", samples + "tf-killed.log", samples + "tf-log-fatal-exit-1.log", samples + "tofu-no-response.log", samples + "tofu-exec-format.log", samples + "tf-handshake-empty.log", samples + "tflint-too-large.log", samples + "tf-provisioner-invalid-utf8.log"}},
+		"nothing-failed":  {0, []string{"explain", samples + "tflint-clean-shutdown.log", samples + "prose-only-no-log.log"}},
+		"group":           {1, []string{"group", known, samples}},
+		"group-markdown":  {1, []string{"group", known, "--markdown", samples + "tf-nil-windows.log", samples + "tofu-nil-debug-log.log", samples + "terragrunt-index.log"}},
 	} {
 		r := plugsafe("", c.args...)
 		expect(t, r, c.code)
@@ -102,8 +102,8 @@ func TestBadFilesAreNamedAndTheOthersRead(t *testing.T) {
 	testkit.Write(t, dir, "0123456789ab.json", `{"format": 1, "cou`)
 	in := func(name string) string { return filepath.Join(dir, name) }
 	for _, args := range [][]string{
-		{"explain", "--json", in("missing.log"), in("empty.log"), in("provider"), in("0123456789ab.json"), dir, logs + "tf-killed.log"},
-		{"group", "--json", in("missing.log"), dir, logs + "tf-killed.log"},
+		{"explain", "--json", in("missing.log"), in("empty.log"), in("provider"), in("0123456789ab.json"), dir, samples + "tf-killed.log"},
+		{"group", "--json", in("missing.log"), dir, samples + "tf-killed.log"},
 	} {
 		r := plugsafe("", args...)
 		expect(t, r, exitTrouble, `"cause": "killed"`)
@@ -167,6 +167,16 @@ func TestLostOutputIsAnError(t *testing.T) {
 
 func TestTheBuiltCommandsExitCodes(t *testing.T) {
 	program := testkit.Build(t, testkit.Oldest, "cmd/plugsafe", "plugsafe.exe")
-	expect(t, testkit.Run(t, ".", nil, program, "explain", logs+"tf-killed.log"), exitFound, "was killed")
+	expect(t, testkit.Run(t, ".", nil, program, "explain", samples+"tf-killed.log"), exitFound, "was killed")
 	expect(t, testkit.Run(t, ".", nil, program, "explain"), exitTrouble, "standard input: it is empty")
+}
+
+func TestAKnownBugNeedsNoSecondReport(t *testing.T) {
+	for _, command := range []string{"explain", "group"} {
+		args := []string{command, "--json", samples + "tf-nil-windows.log"}
+		expect(t, plugsafe("", args...), exitFound, "report this to its maintainers")
+		known := plugsafe("", append(args, "--known=testdata/known.json")...)
+		expect(t, known, exitFound, `"fixed_in"`)
+		testkit.Lacks(t, known.Stdout, "report this")
+	}
 }

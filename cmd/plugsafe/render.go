@@ -5,15 +5,15 @@ import (
 	"strings"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/diag/explain"
+	"github.com/plugsafe/plugsafe/internal/diag/logs"
 	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 )
 
 // shownFrames is how much of a finding's stack a terminal gets.
 const shownFrames = 16
 
-// printFindings writes findings for a person.
-func printFindings(s *screen, findings []explain.Finding) {
+// printFailures writes findings for a person.
+func printFailures(s *screen, findings []logs.Finding) {
 	for i, f := range findings {
 		if i > 0 {
 			fmt.Fprint(s, "\n"+s.paint(faint, strings.Repeat("-", 72))+"\n\n")
@@ -22,7 +22,7 @@ func printFindings(s *screen, findings []explain.Finding) {
 	}
 }
 
-func printMarkdown(s *screen, findings []explain.Finding) {
+func printMarkdown(s *screen, findings []logs.Finding) {
 	for i, f := range findings {
 		if i > 0 {
 			fmt.Fprintln(s)
@@ -35,8 +35,13 @@ type fact struct{ name, value string }
 
 // printCrash writes a crash's short form, then what that leaves out.
 func printCrash(s *screen, c *diag.Crash, frames int, more ...fact) {
-	headline, rest, _ := strings.Cut(c.Text(), "\n")
-	facts := []fact{{"Cause", cause(c)}, {"Culprit", c.Culprit}, {"Fingerprint", c.Fingerprint}}
+	first := *c // as a bug's first crash reads off CI; the stack follows below
+	first.CI, first.Count = false, 1
+	headline, rest, _ := strings.Cut(first.Text(), "\n")
+	facts := []fact{{"Cause", cause(c)}, {"Culprit", c.Culprit}}
+	if c.ID == "" { // else the text has them
+		facts = append(facts, identity(c)...)
+	}
 	colour := bad
 	if c.Cause == diag.CauseCleanExit {
 		colour, facts, more = good, nil, nil
@@ -52,6 +57,14 @@ func printCrash(s *screen, c *diag.Crash, frames int, more ...fact) {
 	if len(c.Frames) > 1 || c.CreatedBy != nil {
 		printStack(s, c, frames)
 	}
+}
+
+// identity shows the signature only where it says more than the fingerprint.
+func identity(c *diag.Crash) []fact {
+	if c.Signature == c.Fingerprint {
+		return []fact{{"Fingerprint", c.Fingerprint}}
+	}
+	return []fact{{"Fingerprint", c.Fingerprint}, {"Signature", c.Signature}}
 }
 
 func printStack(s *screen, c *diag.Crash, limit int) {
@@ -86,7 +99,7 @@ func cause(c *diag.Crash) string {
 	return text
 }
 
-func program(f explain.Finding) string {
+func program(f logs.Finding) string {
 	if f.Build.Name == "" || strings.HasSuffix(f.Build.Name, " "+f.Role) {
 		return ""
 	}
@@ -97,7 +110,7 @@ func program(f explain.Finding) string {
 	return text
 }
 
-func seen(f explain.Finding) string {
+func seen(f logs.Finding) string {
 	if f.Count < 2 {
 		return ""
 	}

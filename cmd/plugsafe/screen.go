@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/mattn/go-isatty"
+
 	"github.com/plugsafe/plugsafe/internal/diag/printable"
 )
 
@@ -24,14 +26,7 @@ func newScreen(f *os.File) *screen {
 	return &screen{to: f, terminal: terminal, colour: terminal && escapes && os.Getenv("NO_COLOR") == ""}
 }
 
-func isTerminal(f *os.File) bool {
-	info, err := f.Stat()
-	if err != nil || info.Mode()&os.ModeCharDevice == 0 {
-		return false
-	}
-	null, err := os.Stat(os.DevNull)
-	return err != nil || runtime.GOOS == "windows" || !os.SameFile(info, null)
-}
+func isTerminal(f *os.File) bool { return isatty.IsTerminal(f.Fd()) || isatty.IsCygwinTerminal(f.Fd()) }
 
 func (s *screen) Write(p []byte) (int, error) {
 	n, err := s.to.Write(p)

@@ -6,10 +6,8 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
-	"html"
 	"math/rand/v2"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -85,9 +83,6 @@ var carriers = []damage{
 	eachLine("docker", func(_ *rand.Rand, _ int, line string) string {
 		return `{"log":` + asJSON(line+"\n") + `,"stream":"stderr","time":"2026-03-01T10:00:00.1Z"}`
 	}),
-	eachLine("csv", func(_ *rand.Rand, i int, line string) string {
-		return fmt.Sprintf(`17723%08d,"%s",prod`, i, strings.ReplaceAll(line, `"`, `""`))
-	}),
 	{"JSON string", func(_ *rand.Rand, text string) string {
 		return asJSON(map[string]any{"job": map[string]any{"id": 7, "stderr": text}, "ok": false}) + "\n"
 	}},
@@ -98,10 +93,7 @@ var carriers = []damage{
 	{"Go string", func(_ *rand.Rand, text string) string { return "apply failed: err=" + strconv.Quote(text) + "\n" }},
 }
 
-var (
-	importPath = regexp.MustCompile(`github\.com/[\w/.-]+`)
-	spaces     = regexp.MustCompile(`\s+`)
-)
+var spaces = regexp.MustCompile(`\s+`)
 
 var pastes = []damage{
 	framed("quote", "> LINE"),
@@ -114,9 +106,6 @@ var pastes = []damage{
 	replaced("no-break spaces", " ", "\u00a0"),
 	replaced("lost stars", "(*", "("),
 	replaced("typography", "...", "…", "'", "’"),
-	{"HTML", func(_ *rand.Rand, text string) string {
-		return "<pre><code>" + html.EscapeString(text) + "</code></pre>\n"
-	}},
 	{"prose", func(_ *rand.Rand, text string) string {
 		return "### What happened\n\nIt panics when I call d.Get() (see main.go:12).\n\n```\n" + text + "```\n\nThanks!\n"
 	}},
@@ -152,9 +141,6 @@ var layouts = []damage{
 	}},
 	{"joined", func(_ *rand.Rand, text string) string { return spaces.ReplaceAllString(text, " ") }},
 	replaced("double spaced", "\n", "\n\n"),
-	replaced("Markdown escapes", "\x1b[", "\x1b[", "^[[", "^[[", "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`),
-	replaced("HTML breaks", "\n", "<br>", "\t", "&nbsp;&nbsp;"),
-	{"links", func(_ *rand.Rand, text string) string { return importPath.ReplaceAllString(text, "[$0](http://$0)") }},
 }
 
 var files = []damage{
@@ -162,7 +148,7 @@ var files = []damage{
 	replaced("CR", "\n", "\r"),
 	{"BOM", func(_ *rand.Rand, text string) string { return "\ufeff" + text }},
 	{"UTF-16", func(_ *rand.Rand, text string) string { return inUTF16("\ufeff"+text, binary.LittleEndian) }},
-	{"UTF-16BE", func(_ *rand.Rand, text string) string { return inUTF16(text, binary.BigEndian) }},
+	{"UTF-16BE", func(_ *rand.Rand, text string) string { return inUTF16("\ufeff"+text, binary.BigEndian) }},
 	{"gzip", func(_ *rand.Rand, text string) string { return gzipped(text) }},
 }
 
@@ -198,7 +184,7 @@ func damaged(r *rand.Rand, text string) (string, []string) {
 	maybe(4, carriers)
 	// Escaped text that is then wrapped or marked up is beyond repair, and so is
 	// a line whose prefixes alone fill the screen.
-	if !strings.Contains(text, `\`) && !slices.Contains(names, "csv") {
+	if !strings.Contains(text, `\`) {
 		if len(names) < 2 {
 			maybe(2, layouts)
 		} else {

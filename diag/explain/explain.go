@@ -13,17 +13,10 @@
 package explain
 
 import (
-	"errors"
-	"fmt"
 	"io"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/internal/diag/logtext"
-)
-
-const (
-	maxFindings = 100
-	maxUnpacked = 16 << 30
+	"github.com/plugsafe/plugsafe/internal/diag/logs"
 )
 
 // A Result is what a text shows.
@@ -53,34 +46,17 @@ type Finding struct {
 	Versions []string `json:"versions,omitempty"`
 }
 
-const (
-	rolePlugin = "plugin"
-	roleHost   = "host"
-)
-
-// Read reads r to its end, in bounded memory. The text may be in UTF-8 or
-// UTF-16, and packed with gzip.
+// Read reads r to its end, in bounded memory. The text may be in UTF-8, or in
+// UTF-16 with a byte order mark, and packed with gzip.
 //
-// If r fails, or holds something other than text, Read stops and returns the
-// error. The result is never nil: it has what was found until then.
-func Read(r io.Reader) (*Result, error) { return read(r, maxUnpacked) }
-
-func read(r io.Reader, maxUnpacked int64) (*Result, error) {
-	text, err := logtext.Decode(r, maxUnpacked)
-	if err != nil {
-		return &Result{Findings: []Finding{}}, err
+// If r fails, holds something other than text, or has a line of over 64 MiB or
+// over 16 GiB in all, Read stops and returns the error. The result is never nil:
+// it has what was found until then.
+func Read(r io.Reader) (*Result, error) {
+	read, err := logs.Read(r, logs.Options{})
+	result := &Result{Findings: []Finding{}, Lines: read.Lines, Warnings: read.Warnings}
+	for _, f := range read.Findings {
+		result.Findings = append(result.Findings, Finding{Crash: f.Crash, Role: f.Role, Line: f.Line, Versions: f.Versions})
 	}
-	p, lines := newParser(), logtext.NewScanner(text)
-	result := &Result{}
-	if blank := sift(lines, p); !blank {
-		result.Lines = lines.No
-	}
-	if lines.FirstLong > 0 {
-		p.warn(fmt.Sprintf("line %d is longer than %d MiB; such lines are read in pieces", lines.FirstLong, logtext.MaxLine>>20))
-	}
-	if err = lines.Err(); errors.Is(err, logtext.ErrUnpackedSize) {
-		err = fmt.Errorf("stopped at the limit of %d MiB unpacked; unpack it with gzip -dc to read it all", maxUnpacked>>20)
-	}
-	result.Findings, result.Warnings = p.findings(), p.warnings
-	return result, errors.Join(err, p.damaged)
+	return result, err
 }

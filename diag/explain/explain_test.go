@@ -133,8 +133,10 @@ func TestPlugsafesOwnOutputIsOneFinding(t *testing.T) {
 	if got := only(t, all); got.Culprit != crash.Culprit || len(got.Frames) == 0 {
 		t.Errorf("all together: got %s", asJSON(got))
 	}
-	// The one-line error lacks the import path, so no fingerprint can be made.
-	if got := only(t, crash.Error()); got.Fingerprint != "" || got.Culprit != "explain_test.(*queue).retryLimit" {
+	// The first release's one-line error had no fingerprint, and none can be made
+	// without the import path.
+	released := strings.Replace(crash.Error(), "; fingerprint "+crash.Fingerprint, "", 1)
+	if got := only(t, released); got.Fingerprint != "" || got.Culprit != "explain_test.(*queue).retryLimit" {
 		t.Errorf("got %s", asJSON(got))
 	}
 }

@@ -1,6 +1,7 @@
 package explain_test
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -28,13 +29,13 @@ func TestBadInputIsNamed(t *testing.T) {
 	}
 	packed := gzipped(smallTrace + ordinaryLog)
 	for text, want := range map[string]string{
-		"\x7fELF\x02\x01":                            "it is a program",
-		"PK\x03\x04":                                 "zip archive",
+		"\x7fELF\x02\x01":                            "such as a program or an archive",
+		"PK\x03\x04":                                 "such as a program or an archive",
 		string(noise):                                "binary data",
 		gzipped(string(noise)):                       "binary data",
 		"\x1f\x8bnot gzip":                           "damaged gzip data",
 		packed[:len(packed)-20]:                      "damaged gzip data",
-		gzipped(gzipped(gzipped(gzipped("x")))):      "more than 3 times",
+		inUTF16(smallTrace, binary.LittleEndian):     "UTF-16 with no byte order mark",
 		`{"format": 1, "count": 2, "first_seen": "2`: "line 1: damaged report",
 		`{"format": 9, "count": 2, "first_seen": 0}`: "newer plugsafe",
 	} {
@@ -80,7 +81,6 @@ func TestLimitsAreReported(t *testing.T) {
 		text, warning string
 		findings      int
 	}{
-		{"ok\n" + strings.Repeat("lorem ipsum ", 400_000) + smallTrace, "line 2 is longer than 4 MiB", 1},
 		{smallTrace + strings.Repeat("main.caller(0x1)\n\t/src/main.go:9 +0x1\n", 300), "more than 256 frames", 1},
 		{many.String(), "more than 100 distinct failures", 100},
 	} {
@@ -89,10 +89,6 @@ func TestLimitsAreReported(t *testing.T) {
 			t.Fatalf("%s: %d findings, %v", c.warning, len(result.Findings), err)
 		}
 		testkit.Contains(t, strings.Join(result.Warnings, "\n"), c.warning)
-	}
-	result, err := explain.ReadUpTo(strings.NewReader(gzipped(smallTrace+strings.Repeat(ordinaryLog, 8))), 1<<20)
-	if err == nil || !strings.Contains(err.Error(), "limit of 1 MiB unpacked") || len(result.Findings) != 1 {
-		t.Errorf("got %s, %v", asJSON(result), err)
 	}
 }
 

@@ -119,3 +119,24 @@ func TestARecursionHasOneCulpritWhereverItIsCut(t *testing.T) {
 		}
 	}
 }
+
+// lookalikes are parts of real messages that resemble some damage.
+var lookalikes = []string{
+	"[500m 1Gi]", "[0m 64Ki]", "[64Ki]", "[1m0s elapsed]", "[5m]", "<a>", "<br>", "<b>x</b>", "&amp;", "&lt;nil&gt;", `a\_b`, `\[x\]`, "[docs](https://example.com/a)",
+	`1,"two",3`, `{"code":7}`, `{"message":"no"}`, `msg="no"`, `"line\n\tnext"`, `C:\new\table`, "100%0A", "#011", "two  spaces", "a\ttab", "“curly”", "wait…", "─┬─",
+	"10:00:01 10:00:02 10:00:03 10:00:04", "naïve", "日本語", "limit", "is", "x.Close()",
+}
+
+func TestAMessageWithNoDamageComesThroughUnchanged(t *testing.T) {
+	r := newRand()
+	for range 20 * *rounds {
+		words := []string{"bad"}
+		for range 1 + r.IntN(6) {
+			words = append(words, lookalikes[r.IntN(len(lookalikes))])
+		}
+		message := strings.Join(words, " ")
+		if got := only(t, strings.Replace(smallTrace, "boom", message, 1)); got.Message != message || got.Culprit != "main.run" {
+			t.Fatalf("got %q in %s, want %q", got.Message, got.Culprit, message)
+		}
+	}
+}

@@ -103,8 +103,8 @@ func TestSamplesSurviveOneMoreDamage(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		text := sample(t, name)
 		for _, d := range slices.Concat(carriers, pastes, layouts, files) {
-			if strings.Contains(text, `{"@level"`) && (d.name == "csv" || d.name == "word wrap") {
-				continue // JSON in CSV, or wrapped inside its strings
+			if strings.Contains(text, `{"@level"`) && d.name == "word wrap" {
+				continue // JSON that is wrapped inside its strings
 			}
 			if diff := difference(all[name].Findings, findings(t, d.apply(rand.New(rand.NewPCG(1, 2)), text))); diff != "" {
 				t.Errorf("%s under %s: %s", name, d.name, diff)

@@ -29,7 +29,7 @@ type Trace struct {
 // Add takes the next goroutine of the trace, and reports whether the one that
 // failed may still be to come. As a rule it is the first.
 func (t *Trace) Add(g Goroutine) (more bool) {
-	if g.ID == 0 && (g.State == "" || g.State == "idle") {
+	if g.ID == 0 {
 		t.System = append(t.System, g.Frames...)
 		return true
 	}

@@ -2,7 +2,7 @@
 // their names, their plugins' names, and how they print a failure.
 //
 // To teach plugsafe a new host, add an entry to [All] and a log of that host to
-// the samples of package logs. Only Name is required.
+// the samples in diag/explain/testdata. Only Name is required.
 package hosts
 
 import (
@@ -33,6 +33,8 @@ type Host struct {
 
 	// DebugLog is the setting that turns its debug log on.
 	DebugLog string
+	// WhenSilent is advice for a run that printed nothing, and in which nothing failed.
+	WhenSilent string
 	// LogVariables put its plugins' stderr into its log, when any of them is set.
 	LogVariables []string
 	// HidesStderrFrom is its first version that shows a plugin's trace only in that
@@ -68,6 +70,7 @@ var All = []Host{
 		Plugins: []string{"tflint-ruleset-"}, PluginSide: []string{"host2plugin.(*GRPCServer)."},
 		Versions: []string{"TFLint version "}, Signs: []string{"Failed to check ruleset"}, AfterCrash: "TFLint crashed",
 		DebugLog: "TFLINT_LOG=debug", LogVariables: []string{"TFLINT_LOG"}, HidesStderrFrom: "0",
+		WhenSilent: "If tflint printed nothing, check that the folder has .tf files, or use --recursive.",
 	},
 	{
 		Name: "packer", Title: "Packer", Module: "github.com/hashicorp/packer", Shared: []string{"helper"},

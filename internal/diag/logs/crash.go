@@ -1,222 +1,196 @@
 package logs
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
-	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
-	"github.com/plugsafe/plugsafe/internal/diag/symbol"
+	"github.com/plugsafe/plugsafe/internal/diag/hang"
+	"github.com/plugsafe/plugsafe/internal/diag/logtext"
 	"github.com/plugsafe/plugsafe/internal/diag/triage"
 )
 
-// A Grade says how much of a failure a trace shows.
-type Grade uint8
+// A channel is a way in which a text shows a crash. One crash may come through
+// several, so its count is that of the fullest.
+type channel uint8
 
-// The grades, from the least to the most.
 const (
-	Nothing    Grade = iota // a stack that was printed for another reason
-	Bystanders              // goroutines of a dump whose start is lost
-	Words                   // a message with no stack, which may be prose
-	Fragment                // frames whose start is lost
-	Headline                // the runtime's message, but no stack to blame
-	Unworded                // a whole stack with no message
-	Whole
+	viaStderr channel = iota
+	viaHostLog
+	viaBanner
+	viaLogLine
+	viaError
+	viaReport
+	channels
 )
 
-// Crash returns the failure that a trace shows. It is not scrubbed.
-func (t *Trace) Crash() (*diag.Crash, Grade) {
-	frames := t.confirmed()
-	names := slices.Clone(t.system)
-	for _, f := range frames {
-		names = append(names, f.Function)
-	}
-	site := 0 // after the frame of the first panic
-	for i, f := range frames {
-		if f.Function == "panic" || f.Function == "runtime.gopanic" {
-			site = i + 1
-		}
-	}
-	c := &diag.Crash{FramesOmitted: t.omitted, Evidence: slices.Clone(t.remarks)}
-	t.classify(c, names, site > 0)
-	for _, message := range t.later {
-		c.Evidence = append(c.Evidence, "Then, while it was failing: "+t.tidy(message))
-	}
+type span struct{ first, last int }
 
-	grade := t.grade(c, frames, site)
-	if (t.parked && !t.deadlock() && t.opener != gotrace.Panic) || c.Cause == diag.CauseKilled {
-		frames, site = nil, 0 // whatever ran just then is not to blame
-		grade = min(grade, Headline)
-	}
-	if site == 0 && len(frames) > 0 && frames[0].Function == "runtime/debug.Stack" &&
-		!slices.ContainsFunc(frames, func(f frame) bool { return symbol.Blamable(f.Function) }) {
-		frames = nil // only whoever recovered; the cut came before the panic
-	}
-	frames = frames[site:]
-	for len(frames) > 0 && symbol.Runtime(frames[0].Function) {
-		if c.Kind == "" && c.Message == "" && c.Cause == diag.CausePanic {
-			c.Kind = triage.KindRaisedBy(frames[0].Function)
-		}
-		frames = frames[1:]
-	}
-	if c.Kind == "stack-overflow" {
-		start := cycleStart(frames)
-		frames, c.FramesOmitted = frames[start:], c.FramesOmitted+start
-	}
-	for i, f := range frames {
-		if i == 0 || !isScaffold(f.Function) {
-			c.Frames = append(c.Frames, f.Frame)
-		}
-	}
-	if t.creator != nil && t.creator.Function != "" && len(frames) > 0 {
-		c.CreatedBy = &t.creator.Frame
-	}
-	fields.Complete(c)
-	if c.Culprit == "" && grade > Headline {
-		grade = Headline
-	}
-	return c, grade
+const maxSpans = 64
+
+// A crash is a finding in the making.
+type crash struct {
+	diag.Crash
+	extent   extent
+	who      program
+	versions []string
+	counts   [channels]int
+	// spans are the lines of its first occurrences, and line the first of all.
+	spans []span
+	line  int
+	facts []fact
+	// own is set when plugsafe described it, and so knew more than a trace shows.
+	own bool
+	// short is set when Culprit lacks its import path, as in plugsafe's errors.
+	short bool
+	// died is set when a view shows that the process ended. It outranks Recovered.
+	died bool
+	// functions are those of the configuration language in which it panicked.
+	functions []string
+
+	// The rest comes from its symptoms.
+	exits            int
+	seen             map[occurrence]int
+	resources, calls []string
+	advice           string
+	lastWords        string
+	forMemory        bool
 }
 
-// isScaffold reports whether a live crash would leave a function out.
-func isScaffold(function string) bool {
-	const ours = "github.com/plugsafe/plugsafe/recover/"
-	return function == "runtime.goexit" || function == "runtime.main" ||
-		strings.HasPrefix(function, ours+"internal/core.") || strings.HasPrefix(function, ours+"guard.")
-}
-
-// confirmed leaves out what may be a function that prose mentions.
-func (t *Trace) confirmed() []frame {
-	return slices.DeleteFunc(slices.Clone(t.frames), func(f frame) bool {
-		return !f.sure && !f.placed && !strings.Contains(f.Function+f.File, "/") && !strings.HasPrefix(f.Function, "main.")
-	})
-}
-
-func (t *Trace) grade(c *diag.Crash, frames []frame, site int) Grade {
-	printed := len(frames) > 0 && (strings.HasPrefix(frames[0].Function, "runtime/debug.") || strings.HasPrefix(frames[0].Function, "runtime/pprof."))
-	placed := 0
-	for _, f := range frames {
-		if f.placed {
-			placed += 2
-		} else if f.File != "" {
-			placed++
-		}
-	}
-	switch {
-	case t.opener != 0 && (t.header || placed > 0) && len(frames) > 0:
-		return Whole
-	case t.opener != 0 && (t.header || t.phase != opening && len(frames) == 0 || len(t.remarks) > 0), len(t.remarks) > 0 && len(frames) == 0:
-		return Headline
-	case t.opener != 0:
-		return Words
-	case len(t.system) > 0 && c.Cause != diag.CausePanic:
-		return Unworded
-	case t.parked:
-		return Bystanders
-	case printed && site == 0, t.follower && !printed, placed < 2:
-		return Nothing
-	case c.Message != "":
-		return Whole
-	case t.header || site > 0:
-		return Unworded
-	}
-	return Fragment
-}
-
-// classify sets the cause, the message and the kind.
-func (t *Trace) classify(c *diag.Crash, functions []string, panicked bool) {
-	switch t.opener {
-	case gotrace.Panic:
-		c.Cause = diag.CausePanic
-	case gotrace.Fatal:
-		c.Cause = diag.CauseFatalError
-	case gotrace.Signal:
-		c.Cause = diag.CauseFatalError
-		if t.sent || strings.HasPrefix(t.message[0], "SIGQUIT") {
-			c.Cause = diag.CauseKilled
-		}
-	default:
-		c.Cause, c.Kind = t.infer(functions, panicked)
-		if panicked && slices.Contains(functions, "runtime/debug.Stack") && !strings.Contains(t.lead, "!!!") && strings.Trim(t.lead, "`~-=") != "" {
-			c.Message = t.tidy(t.lead)
-		}
-		if c.Kind == "" {
-			c.Kind = triage.KindOf(c.Cause, c.Message)
-		}
+// addTrace takes a trace that has ended.
+func (p *parser) addTrace(t *trace) {
+	found, shown := t.crash()
+	prefix := t.prefix + " " + t.stackPrefix
+	logged := pluginIn(prefix)
+	vouchedFor := t.banner.who.role != "" || logged.name != ""
+	if shown == noTrace || (shown == onlyWords && !vouchedFor && !believable(found, t.prefix)) {
 		return
 	}
-	c.Message = t.text(c.Cause)
-	if c.Cause == diag.CauseFatalError && outOfMemory(c.Message) {
-		c.Cause = diag.CauseOutOfMemory
+	c := &crash{Crash: *found, extent: shown, line: t.first, spans: []span{{t.first, t.last}}, died: shown > lowerFrames}
+	c.who, c.Build.Module = blame(found, logged, t.banner.who)
+	c.functions = addNew(nil, t.banner.function)
+	c.addScope(fields.ScopeRPC, hang.RPC(c.Frames))
+	c.facts = []fact{{kind: pointer, span: c.spans[0], text: "the trace"}}
+
+	via := viaStderr
+	switch inLog := hasLevel(prefix); {
+	case t.banner.who.role == RolePlugin && (logged.name == "" || !inLog):
+		via = viaBanner
+	case inLog || logged.name != "":
+		via = viaHostLog
 	}
-	c.Kind = triage.KindOf(c.Cause, c.Message)
+	if t.cut {
+		p.warn("a stack has more than %d frames; the outer ones are only counted", maxFrames)
+	}
+	p.add(c, via, 1)
 }
 
-func outOfMemory(message string) bool {
-	return strings.Contains(message, "out of memory") || strings.Contains(message, "cannot allocate memory") ||
-		strings.Contains(message, "failed to reserve") || strings.Contains(message, "cannot map pages")
-}
-
-// infer tells a failure by the runtime's frames and remarks, where the line that
-// names it is lost. A crash file never has that line.
-func (t *Trace) infer(functions []string, panicked bool) (diag.Cause, string) {
-	if end := slices.IndexFunc(functions, symbol.Blamable); end >= 0 {
-		functions = functions[:end]
-	}
-	text := strings.Join(functions, " ") + " " + strings.Join(t.remarks, " ") + " "
-	has := func(signs ...string) bool {
-		return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(text, sign) })
-	}
-	threw := has("runtime.throw ", ".fatal ", "sync.throw ")
+// believable reports whether a message with no stack is the runtime's, and not
+// prose or another tool's "fatal error".
+func believable(c *diag.Crash, prefix string) bool {
 	switch {
-	case has("goroutine stack exceeds"), threw && has("runtime.newstack ") && !has("runtime.stackalloc "), !panicked && t.omitted > 100_000:
-		return diag.CauseFatalError, "stack-overflow"
-	case has("program exceeds", "runtime.checkmcount "):
-		return diag.CauseFatalError, "thread-exhaustion"
-	case has("out of memory", "VirtualAlloc"), threw && has("runtime.sysMap", "runtime.sysUsed", ").allocLarge ", "runtime.largeAlloc ", "(*mcache).refill ", "runtime.stackalloc "):
-		return diag.CauseOutOfMemory, ""
-	case threw && has("runtime.checkdead "):
-		return diag.CauseFatalError, "deadlock"
-	case threw && has("maps.fatal ", "runtime.map"):
-		return diag.CauseFatalError, "concurrent-map"
-	case threw, has("new OS thread"), t.parked:
-		return diag.CauseFatalError, ""
-	case has("[signal SIGSEGV", "[signal 0xc0000005"):
-		return diag.CausePanic, "nil-dereference"
+	case c.Kind != "", strings.HasPrefix(c.Message, "runtime error: "):
+		return true
+	case c.Cause == diag.CauseOutOfMemory:
+		return triage.Impersonal(c.Message)
 	}
-	return diag.CausePanic, ""
+	return c.Cause == diag.CausePanic && c.Message != "" && logtext.Writer(prefix) == ""
 }
 
-func (t *Trace) deadlock() bool {
-	return t.opener == gotrace.Fatal && strings.Contains(strings.Join(t.message, " "), "all goroutines") || slices.Contains(t.system, "runtime.checkdead")
+// add counts a crash in with its earlier occurrences, if there are any.
+func (p *parser) add(c *crash, via channel, count int) {
+	c.who = p.versioned(c.who)
+	i := slices.IndexFunc(p.crashes, c.same)
+	if i >= 0 {
+		p.crashes[i].absorb(c)
+		c = p.crashes[i]
+	} else if !p.keep(c) {
+		return
+	}
+	if via != viaLogLine { // each of those gives the total so far
+		count = min(count, 1<<30) + c.counts[via]
+	}
+	c.counts[via] = min(max(count, c.counts[via]), 1<<30)
 }
 
-func (t *Trace) signalled() bool {
-	return t.opener == gotrace.Signal || (t.opener == gotrace.Fatal && strings.Contains(t.message[0], "signal"))
+// keep adds a distinct failure, if there is room.
+func (p *parser) keep(c *crash) bool {
+	if len(p.crashes) == maxFindings {
+		p.tooMany()
+		return false
+	}
+	p.crashes = append(p.crashes, c)
+	return true
 }
 
-// cycleStart returns the frame that stands for an endless recursion. The stack
-// may run out anywhere in the cycle, or in a call from it, so this is the
-// cycle's first function by name.
-func cycleStart(frames []frame) int {
-	const window = 50 // the innermost frames, which every version of Go prints
-	counts, most := map[string]int{}, 0
-	for _, f := range frames[:min(len(frames), window)] {
-		if symbol.Blamable(f.Function) {
-			counts[f.Function]++
-			most = max(most, counts[f.Function])
-		}
+func (p *parser) tooMany() {
+	p.warn("there are more than %d distinct failures; the later ones are left out", maxFindings)
+}
+
+// same reports whether c and d are occurrences of one bug.
+func (c *crash) same(d *crash) bool {
+	switch {
+	case c.Cause != d.Cause || c.Kind != d.Kind || c.short != d.short:
+		return false
+	case c.Fingerprint != d.Fingerprint && c.Fingerprint != "" && d.Fingerprint != "":
+		return false
+	case c.Signature != d.Signature && c.Signature != "" && d.Signature != "":
+		return false
+	case c.Culprit == "" || d.Culprit == "":
+		return c.Culprit == d.Culprit && c.who.matches(d.who) && (c.Kind != "" || c.Message == d.Message)
+	case c.short:
+		return c.Culprit == d.Culprit && c.who.matches(d.who)
 	}
-	culprit := ""
-	for function, n := range counts {
-		if n >= min(most, 3) && n > 1 && (culprit == "" || function < culprit) {
-			culprit = function
-		}
+	// A library's bug is the same in any program, but each has its own package main.
+	return c.who.matches(d.who) || !strings.HasPrefix(c.Culprit, "main.")
+}
+
+// absorb completes c with another view of the same bug.
+func (c *crash) absorb(d *crash) {
+	c.line = min(c.line, d.line)
+	c.spans = append(c.spans, d.spans[:min(len(d.spans), max(0, maxSpans-len(c.spans)))]...)
+	if c.who.matches(d.who) {
+		c.versions = addNew(addNew(c.versions, d.versions...), d.who.version)
 	}
-	start := slices.IndexFunc(frames, func(f frame) bool { return f.Function == culprit })
-	if start < 0 || start == slices.IndexFunc(frames, func(f frame) bool { return symbol.Blamable(f.Function) }) {
-		return 0
+	c.who = c.who.fill(d.who)
+	fuller := len(c.Frames) == 0 || (d.extent >= c.extent && len(d.Frames) > len(c.Frames))
+	if fuller && d.Culprit == c.Culprit && !d.short {
+		c.Frames, c.FramesOmitted, c.CreatedBy = d.Frames, d.FramesOmitted, d.CreatedBy
+		c.Build.Module = cmp.Or(c.Build.Module, d.Build.Module)
 	}
-	return start
+	if c.Cause == d.Cause && d.Message != "" && (c.Message == "" || d.extent > c.extent) {
+		c.Message = d.Message
+	}
+	if d.own && !c.own && d.extent < wholeTrace {
+		c.facts, c.Evidence = append(c.facts, d.facts...), append(c.Evidence, d.Evidence...)
+	}
+	c.extent = max(c.extent, d.extent)
+	c.own, c.Recovered, c.died = c.own || d.own, c.Recovered || d.Recovered, c.died || d.died
+	c.ID, c.Report, c.Signature = cmp.Or(c.ID, d.ID), cmp.Or(c.Report, d.Report), cmp.Or(c.Signature, d.Signature)
+	c.functions = addNew(c.functions, d.functions...)
+	for _, s := range d.Scopes {
+		c.addScope(s.Key, s.Value)
+	}
+}
+
+func (c *crash) survived() bool { return c.Recovered && !c.died }
+
+func (c *crash) count() int { return max(1, slices.Max(c.counts[:])) }
+
+func (c *crash) addScope(key, value string) {
+	const maxScopes = 24
+	if value != "" && fields.Scope(&c.Crash, key) == "" && len(c.Scopes) < maxScopes {
+		c.Scopes = append(c.Scopes, diag.Scope{Key: key, Value: value})
+	}
+}
+
+// distance is how many lines lie between a line and the crash's nearest occurrence.
+func (c *crash) distance(line int) int {
+	least := 1 << 30
+	for _, s := range c.spans {
+		least = min(least, max(0, s.first-line, line-s.last))
+	}
+	return least
 }

@@ -4,137 +4,181 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
 	"github.com/plugsafe/plugsafe/internal/diag/logtext"
 	"github.com/plugsafe/plugsafe/internal/diag/triage"
-	"github.com/plugsafe/plugsafe/internal/lazy"
 )
 
+// A failure's message is free text, so nothing in it shows where it ends. This
+// file tells it from a logger's suffix, from other lines and from prose.
+
+const maxMessageLines = 40
+
+// A messageLine is one that may be part of a message. The zero value ends one.
+type messageLine struct {
+	text string
+	// bare is set if it lacks the trace's prefix. It then belongs to the message
+	// only if that was wrapped after the prefix was added.
+	bare bool
+}
+
 // messageIn returns the message at line[from:end], whose token is at start.
-func messageIn(line string, start, from, end int) string {
-	prefix := line[max(0, start-maxName):start]
-	message, _, _ := strings.Cut(line[from:min(end, from+maxText)], "\t")
+func messageIn(line logtext.Line, start, from, end int) string {
+	if own := len(line.Message()); start < own {
+		end = max(from, min(end, own))
+	}
+	prefix, message := line.Text[max(0, start-maxPrefix):start], clip(line.Text[from:end], maxText)
 	if strings.Count(prefix, `"`)%2 == 1 && !strings.HasSuffix(prefix, `\"`) { // inside a field's value
 		message, _ = logtext.Quoted(`"` + message)
 	}
-	message = strings.TrimSpace(message)
-	for _, mark := range [...]string{"```", "`", "**", "'"} {
-		if strings.HasSuffix(prefix, mark) {
-			if i := strings.LastIndex(message, mark); i >= 0 {
-				message = strings.TrimSpace(message[:i])
-			}
+	for _, mark := range [...]string{"```", "`", "**", "'"} { // inside Markdown's, or quotes
+		if closing := strings.LastIndex(message, mark); closing >= 0 && strings.HasSuffix(prefix, mark) {
+			message = message[:closing]
 			break
 		}
 	}
-	if end < len(line) && start > 0 { // joined lines keep their prefixes
-		message = strings.TrimSpace(trimRepeats(message, prefix))
+	// Where a log's lines were joined, the next one's time follows the message.
+	if end < len(line.Message()) && logTime().MatchString(" "+prefix) {
+		message = logTime().Split(message, 2)[0]
 	}
-	return strings.Clone(message)
+	return strings.Clone(strings.TrimSpace(message))
 }
+
+var logTime = compiled(` \[?(?:\d{4}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z]{2} +\d+ )?\d\d:\d\d:\d\d`)
 
 // errorField returns the panic's value from the fields of a program that recovered and logged it.
 func errorField(fields string) (value string) {
-	for _, key := range [...]string{` panic=`, ` error=`, ` err=`} {
-		if _, after, ok := strings.Cut(" "+fields, key); ok && strings.HasPrefix(after, `"`) {
-			value, _ = logtext.Quoted(after)
+	for _, key := range [...]string{` panic="`, ` error="`, ` err="`} {
+		if _, after, ok := strings.Cut(fields, key); ok {
+			value, _ = logtext.Quoted(`"` + after)
 			break
 		}
 	}
 	return value
 }
 
-func trimRepeats(message, prefix string) string {
-	for {
-		shorter := logtext.TrimSuffix(message, " "+prefix)
-		if len(shorter) >= len(message) {
-			return message
+// addText takes a line with no token, which is the reader's count-th.
+func (t *trace) addText(text string, count int) {
+	rest, ours := logtext.TrimPrefix(text, t.prefix)
+	if !ours {
+		rest = strings.TrimSpace(text[logtext.Payload(text, t.prefix):])
+	}
+	ended := len(t.lines) > maxMessageLines || (len(t.Remarks) > 0 && t.Opener == gotrace.Panic)
+	switch {
+	case t.phase != inHeading: // a line of arguments shows that the trace was wrapped
+		t.wrapped = t.wrapped || strings.HasPrefix(strings.TrimLeft(rest, "{+"), "0x")
+	case t.Opener == gotrace.Signal:
+		t.Sent = t.Sent || gotrace.SaysSent(text)
+	case t.Opener == 0 || ended:
+	case ours || (len(t.lines) <= 3 && count == t.seen+len(t.lines)):
+		t.lines = append(t.lines, messageLine{strings.Clone(rest), !ours})
+		if t.Opener == gotrace.Fatal { // a deadlock must be known before its stacks are read
+			t.Message += " " + rest
 		}
-		message = shorter
 	}
 }
 
-var (
-	logFields = lazy.Regexp(`:(?: [\w@.-]+=(?:"[^"]*"|\S*))+$`)
-	recovered = lazy.Regexp(` ?\[recovered(?:, ?repanicked)?\].*`)
-)
+// repanicked reports whether the runtime marked the message as recovered, after
+// which it prints the next panic's.
+func (t *trace) repanicked() bool {
+	return slices.ContainsFunc(t.lines, func(l messageLine) bool { return strings.Contains(l.text, "[recovered") })
+}
 
 // learnSuffix takes what follows a line that is known to have nothing more.
-func (t *Trace) learnSuffix(rest string, endsLine bool) {
-	if t.suffix == "" && endsLine && len(rest) < maxName && rest != ":" {
-		rest, fields, _ := strings.Cut(rest, "\t")
-		key, _, _ := strings.Cut(fields, "=")
-		t.suffix, t.firstKey = strings.Clone(rest), strings.Clone(key)
+func (t *trace) learnSuffix(rest string) {
+	if t.suffix == "" && len(rest) < maxPrefix && rest != ":" {
+		t.suffix = strings.Clone(rest)
 	}
 }
+
+var hclogFields = compiled(`:(?: [\w@.-]+=(?:"[^"]*"|\S*))+$`)
 
 // tidy removes from a line of the message what was added after it.
-func (t *Trace) tidy(line string) string {
-	if i := strings.LastIndex(line, ` {"`+t.firstKey+`"`); i >= 0 && t.firstKey != "" {
-		line = line[:i]
-	}
-	switch {
-	case t.suffix != "":
+func (t *trace) tidy(line string) string {
+	if t.suffix != "" {
 		line = logtext.TrimSuffix(line, t.suffix)
-	case !t.header && t.writer != "" && strings.Contains(line, "="):
-		line = logFields().ReplaceAllString(line, "")
+	} else if !t.hasHeader() && t.writer != "" && strings.Contains(line, "=") {
+		line = hclogFields().ReplaceAllString(line, "")
 	}
-	if strings.Contains(line, "[recovered") {
-		line = recovered().ReplaceAllString(line, "")
-	}
-	return strings.TrimSpace(line)
+	return gotrace.Unmarked(line)
 }
 
-// text returns the message, as near to what was printed as the lines allow.
-func (t *Trace) text(cause diag.Cause) string {
-	if len(t.message) == 0 {
+// message returns the message, as near to what was printed as the lines allow.
+func (t *trace) message() string {
+	if t.Opener == 0 {
+		// A program that recovers prints the panic's value, and then the stack.
+		if t.Site() > 0 && hasFunction(t.Failed.Frames, "runtime/debug.Stack") && strings.Trim(t.lead, "`~-=") != "" && !strings.Contains(t.lead, "!!!") {
+			return t.tidy(t.lead)
+		}
 		return ""
 	}
-	first, rest := t.tidy(t.message[0]), slices.Clone(t.message[1:])
-	if i := slices.IndexFunc(rest, func(l string) bool { return strings.Trim(l, foreign) != "" }); first == "" && i >= 0 { // "Caught panic:", then a gap
-		if line := t.tidy(strings.TrimPrefix(rest[i], foreign)); triage.Impersonal(line) {
-			return line
-		}
-	}
-	closed := strings.Contains(t.message[0], "[recovered")
-	for i := range rest {
-		if rest[i] = t.tidy(rest[i]); strings.Trim(rest[i], foreign+":") == "" {
-			rest = rest[:i]
-			break
-		}
-	}
-	// The runtime's own messages are known, so they can be put together for sure.
-	for _, gap := range [...]string{" ", ""} {
-		whole := strings.TrimSpace(strings.ReplaceAll(strings.Join(append([]string{first}, rest[:min(len(rest), 3)]...), gap), foreign, ""))
-		if known := knownStart(whole, len(first)+1); known != "" && (gap != "" || !triage.Impersonal(first)) {
-			return known
-		}
-	}
-	if triage.Impersonal(first) || cause != diag.CausePanic || closed {
-		return first
-	}
-	// Prose or a suffix may follow the runtime's words, but the end of a damaged
-	// message is kept.
-	if known := knownStart(first, 1); strings.HasPrefix(known, "runtime error: ") && !strings.HasPrefix(first[len(known):], " [") {
+	first, rest, own := t.paragraph()
+	if known := knownMessage(first, rest); known != "" {
 		return known
 	}
-	if len(rest) > 0 && (first == "" || t.wrapped && len(t.Prefix)+len(first)+len(rest[0]) > 50) {
-		return strings.TrimSpace(first + " " + strings.ReplaceAll(strings.Join(rest, " "), foreign, ""))
-	}
-	if !t.header {
+	wrapped := t.wrapped && len(rest) > 0 && len(t.prefix)+len(first)+len(rest[0]) > 50
+	switch {
+	case t.Opener != gotrace.Panic, strings.Contains(t.lines[0].text, "[recovered"):
+		return first
+	case first == "" || wrapped:
+		return strings.TrimSpace(first + " " + strings.Join(rest, " "))
+	case !t.hasHeader():
 		return first // nothing shows where the message ends
 	}
-	if i := slices.IndexFunc(rest, func(l string) bool { return strings.HasPrefix(l, foreign) }); i >= 0 {
-		rest = rest[:i]
+	return strings.Join(append([]string{first}, rest[:own]...), "\n")
+}
+
+// paragraph returns the message's first line and those up to the next blank one.
+// The first own of those have the trace's prefix.
+func (t *trace) paragraph() (first string, rest []string, own int) {
+	first = t.tidy(t.lines[0].text)
+	for _, l := range t.lines[1:] {
+		text := t.tidy(l.text)
+		switch blank := strings.Trim(text, ":") == ""; {
+		case blank && first == "" && len(rest) == 0: // "Caught panic:", then a gap
+			continue
+		case blank:
+			return first, rest, own
+		case !l.bare && own == len(rest):
+			own++
+		}
+		rest = append(rest, text)
 	}
-	return strings.Join(append([]string{first}, rest...), "\n")
+	return first, rest, own
+}
+
+// knownMessage returns the message of the runtime's or a known library's that
+// some lines start with, or "". Such a message can be put together for sure,
+// however it was wrapped, and whatever follows it.
+func knownMessage(first string, rest []string) string {
+	first = strings.ReplaceAll(first, "’", "'") // an editor may have curled it
+	lines := append([]string{first}, rest[:min(len(rest), 3)]...)
+	whole := triage.Impersonal(first)
+	if known := knownStart(strings.Join(lines, " "), len(first)+1); known != "" {
+		return known
+	}
+	if whole {
+		return first
+	}
+	if known := knownStart(strings.Join(lines, ""), len(first)+1); known != "" {
+		return known
+	}
+	// Prose may follow on the same line, but a damaged "[3] with length" is kept.
+	known := knownStart(first, 1)
+	if len(known) < len(first) && (!strings.HasPrefix(known, "runtime error: ") || strings.HasPrefix(first[len(known):], " [")) {
+		return ""
+	}
+	return known
 }
 
 // knownStart returns the longest well-known message that starts s, if it has at
 // least the given length.
 func knownStart(s string, least int) string {
 	const longest = 200
+	s = strings.TrimSpace(s)
 	for end := min(len(s), longest); end >= least; end-- {
-		if (end == len(s) || strings.IndexByte(` ":,.`+"`", s[end]) >= 0) && triage.Impersonal(s[:end]) {
+		endsWord := end == len(s) || strings.IndexByte(` ":,.`+"`", s[end]) >= 0
+		if endsWord && triage.Impersonal(s[:end]) {
 			return s[:end]
 		}
 	}

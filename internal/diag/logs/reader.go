@@ -10,35 +10,35 @@ import (
 )
 
 const (
-	// MaxFrames is how many frames of a stack are kept. The runtime prints 100.
-	MaxFrames = 256
 	// maxOpen is how many writers' traces may be interleaved.
 	maxOpen = 16
 	// A trace is over once this many lines have added nothing to it. It may wait
 	// longer when its prefix tells it from the other lines.
 	maxGap, maxPrefixedGap = 60, 2000
-	maxText                = 16 << 10
+	maxText, maxPrefix     = 16 << 10, 1024
 	maxRemarks             = 4
 )
 
-// A Reader puts tokens together into traces. Several writers' may be mixed.
-type Reader struct {
-	// Opened and Closed are told of each trace.
-	Opened, Closed func(*Trace)
+// A reader sorts tokens into traces. Several plugins may die at once, so it
+// keeps a trace open for each writer, and tells writers apart by their prefixes.
+type reader struct {
+	opened, closed func(*trace)
 
-	open     []*Trace // the latest to be added to is last
-	line     logtext.Line
-	count    int
-	prefix   string
-	writer   string
-	previous [2]string // the last lines that had words and no token
-	current  *Trace    // the trace of this line's last token
+	open []*trace // the latest to be added to is last
+	// count is of the lines so far. One line of the input may hold many.
+	count int
+	// These are about the current line. current is the trace of its last token.
+	line           logtext.Line
+	prefix, writer string
+	current        *trace
+	// previous are the last lines that had words and no token.
+	previous [2]string
 	// inRace is set inside a report of the race detector's, whose stacks are no crash.
 	inRace bool
 }
 
-// Line starts a line. Each of its tokens must then be given to Token, in order.
-func (r *Reader) Line(line logtext.Line, tokens []gotrace.Token) {
+// startLine starts a line. Each of its tokens must then be given to add, in order.
+func (r *reader) startLine(line logtext.Line, tokens []gotrace.Token) {
 	r.count += max(1, line.No-r.line.No)
 	r.line, r.current = line, nil
 	for len(r.open) > 0 && r.count-r.open[0].seen > maxPrefixedGap {
@@ -46,161 +46,164 @@ func (r *Reader) Line(line logtext.Line, tokens []gotrace.Token) {
 	}
 	// A logger's own "client.go:1246:" is part of the prefix.
 	first := slices.IndexFunc(tokens, func(t gotrace.Token) bool {
-		return t.Kind != gotrace.Place || t.Sure || t == tokens[len(tokens)-1] && !strings.HasPrefix(line.Text[t.End:], ":")
+		endsLine := t == tokens[len(tokens)-1] && !strings.HasPrefix(line.Text[t.End:], ":")
+		return t.Kind != gotrace.Place || t.Sure || endsLine
 	})
 	if first < 0 {
-		r.plain(line.Text)
-		if len(tokens) == 0 {
-			return
-		}
+		r.plain(line)
 		first = len(tokens) - 1
 	}
-	r.prefix = line.Text[:tokens[first].Start]
-	r.prefix = r.prefix[max(0, len(r.prefix)-maxName):]
-	r.writer = logtext.Writer(r.prefix)
+	if first >= 0 {
+		start := tokens[first].Start
+		r.prefix = line.Text[max(0, start-maxPrefix):start]
+		r.writer = logtext.Writer(r.prefix)
+	}
 }
 
-// plain takes a line with no token: it may be part of a message.
-func (r *Reader) plain(text string) {
-	text, fields, _ := strings.Cut(text[:min(len(text), maxText)], "\t")
+// plain takes a line with no token, which may be part of a message.
+func (r *reader) plain(line logtext.Line) {
+	text := clip(line.Message(), maxText)
 	r.inRace = strings.Contains(text, "WARNING: DATA RACE") || (r.inRace && !strings.Contains(text, "=========="))
-	if said := cmp.Or(errorField(fields), text); said != "" {
+	if said := cmp.Or(errorField(line.Text[len(line.Message()):]), text); said != "" {
 		r.previous = [2]string{r.previous[1], said}
 	}
 	for _, t := range r.open {
-		if t.phase != opening && !strings.Contains(text, "0x") {
-			continue
-		}
-		rest, ours := logtext.TrimPrefix(text, t.Prefix)
-		if !ours {
-			rest = strings.TrimSpace(text[logtext.Payload(text, t.Prefix):])
-		}
-		switch {
-		case t.phase != opening:
-			t.wrapped = t.wrapped || strings.HasPrefix(strings.TrimLeft(rest, "{+"), "0x")
-		case t.opener == gotrace.Signal && strings.Contains(text, "sigcode="):
-			t.sent = strings.Contains(text+" ", "sigcode=0 ")
-		case len(t.message) == 0 || len(t.message) > 40 || len(t.remarks) > 0 && t.opener == gotrace.Panic:
-		case ours:
-			t.message = append(t.message, rest)
-		case len(t.message) <= 3 && r.count == t.seen+len(t.message): // perhaps wrapped after the prefix was added
-			t.message = append(t.message, foreign+rest)
+		if t.phase == inHeading || strings.Contains(text, "0x") {
+			t.addText(text, r.count)
 		}
 	}
 }
 
-// foreign marks a line that belongs to a message only if that was wrapped.
-const foreign = "\x00"
-
-// Token takes a token of the current line. end is where the next one starts.
-func (r *Reader) Token(tok gotrace.Token, end int) {
-	if r.inRace = r.inRace && (tok.Kind == gotrace.Call || tok.Kind == gotrace.Place); r.inRace {
+// add takes a token of the current line. end is where the next one starts.
+func (r *reader) add(tok gotrace.Token, end int) {
+	r.inRace = r.inRace && (tok.Kind == gotrace.Call || tok.Kind == gotrace.Place)
+	if r.inRace {
 		return
 	}
+	var header gotrace.Goroutine
 	if tok.Kind == gotrace.Stack {
-		g, _ := gotrace.Header(r.line.Text[tok.Start:])
-		tok.Text, tok.N = g.State, g.ID
+		header, _ = gotrace.Header(clip(r.line.Text[tok.Start:end], maxPrefix))
 	}
-	t := r.find(tok)
-	text := r.line.Text
+	t := r.find(tok, header)
+	if tok.Kind == gotrace.Remark || tok.Kind == gotrace.System {
+		if t == nil || t.phase != inHeading {
+			t = r.start(t)
+		}
+	}
 	switch tok.Kind {
 	case gotrace.Panic, gotrace.Fatal, gotrace.Signal:
-		from := tok.End
-		t = r.opener(t, tok, messageIn(text, tok.Start, from, end))
+		t = r.opener(t, tok, messageIn(r.line, tok.Start, tok.End, end))
 	case gotrace.Remark:
-		if t == nil || t.phase != opening {
-			t = r.start(t, tok)
-		}
-		if text[tok.Start] == '[' {
+		if r.line.Text[tok.Start] == '[' {
 			end = tok.End
 		}
-		if len(t.remarks) < maxRemarks {
-			t.remarks = append(t.remarks, messageIn(text, tok.Start, tok.Start, end))
+		if len(t.Remarks) < maxRemarks {
+			t.Remarks = append(t.Remarks, messageIn(r.line, tok.Start, tok.Start, end))
 		}
 	case gotrace.System:
-		if t == nil || t.phase != opening {
-			t = r.start(t, tok)
-		}
-		t.phase = inSystem
-		t.learnSuffix(text[tok.End:end], end == len(text))
+		t.startStack(gotrace.Goroutine{})
 	case gotrace.Stack:
-		if t != nil && t != r.current && t.phase == opening && len(t.message) > 0 { // a wrapped paragraph
-			t.message = append(t.message, foreign+strings.TrimSpace(r.prefix[logtext.Payload(r.prefix, t.Prefix):]))
-		}
-		t = r.goroutine(t, tok)
-		t.learnSuffix(text[tok.End:end], end == len(text))
+		t = r.goroutine(t, tok, header)
 	case gotrace.Call:
 		if t == nil || t.phase == inCreator {
-			t = r.start(t, tok)
+			t = r.start(t)
 		}
-		if t.StackPrefix == "" && len(t.frames) == 0 && r.current == nil {
-			t.StackPrefix = strings.Clone(r.prefix)
+		if t.stackPrefix == "" && r.current == nil && len(t.stack.Frames) == 0 {
+			t.stackPrefix = strings.Clone(r.prefix)
 		}
-		t.call(tok)
+		t.addCall(tok)
 	default:
-		if t == nil || !t.detail(tok, r.count, strings.HasPrefix(text[tok.End:], ":")) {
+		if t == nil || !t.addDetail(tok, r.count, strings.HasPrefix(r.line.Text[tok.End:], ":")) {
 			return
 		}
-		if tok.Kind == gotrace.Place && tok.Sure && !t.header && strings.HasSuffix(text[:tok.End], ")") { // tflint prints no header
-			t.learnSuffix(text[tok.End:end], end == len(text))
-		}
 	}
-	t.Last, t.seen, r.current = r.line.No, r.count, t
+	// Nothing of the runtime's follows a header, or a place in tflint's form.
+	numbered := tok.Kind == gotrace.Place && tok.Sure && strings.HasSuffix(r.line.Text[:tok.End], ")")
+	if (tok.Kind == gotrace.System || tok.Kind == gotrace.Stack || numbered) && end == len(r.line.Text) {
+		t.learnSuffix(r.line.Message()[min(tok.End, len(r.line.Message())):])
+	}
+	t.last, t.seen, r.current, r.previous = r.line.No, r.count, t, [2]string{}
 	if i := slices.Index(r.open, t); i < len(r.open)-1 {
 		r.open = append(slices.Delete(r.open, i, i+1), t)
 	}
-	r.previous = [2]string{}
 }
 
-// find returns the trace that a token may belong to.
-func (r *Reader) find(tok gotrace.Token) *Trace {
-	if r.current != nil {
+// find returns the trace that a token may belong to, or nil.
+func (r *reader) find(tok gotrace.Token, header gotrace.Goroutine) *trace {
+	if r.current != nil || len(r.open) == 0 {
 		return r.current
 	}
+	latest := r.open[len(r.open)-1]
 	for _, t := range slices.Backward(r.open) {
-		if t.writer == r.writer && (r.count-t.seen <= maxGap || t.writer != "") {
-			// A wrapped line loses its prefix, and is not an earlier trace's for that.
-			if last := r.open[len(r.open)-1]; t == last || t.writer != "" || t.phase < inCreator || last.phase >= inCreator {
-				return t
-			}
+		// A wrapped line loses its prefix. It then belongs to the stack in progress,
+		// and not to a finished one that had no prefix either.
+		overtaken := t.phase >= inCreator && latest.phase < inCreator
+		if t.writer == r.writer && (t.writer != "" || (r.count-t.seen <= maxGap && !overtaken)) {
+			return t
 		}
 	}
-	if len(r.open) == 0 {
+	// Another writer's line may go on with the latest trace, unless it starts one.
+	repanics := tok.Kind == gotrace.Panic && latest.phase == inHeading && latest.repanicked()
+	startsOne := (tok.Kind.Opens() && !repanics) || (header.State == "running" && latest.phase > inSystem)
+	if startsOne || r.count-latest.seen > maxGap {
 		return nil
 	}
-	t := r.open[len(r.open)-1]
+	return latest
+}
+
+// opener takes the words that start a failure's message.
+func (r *reader) opener(t *trace, tok gotrace.Token, message string) *trace {
+	sameLine := t == r.current
 	switch {
-	case r.count-t.seen > maxGap:
-		return nil
-	case tok.Kind == gotrace.Panic && t.phase == opening && strings.Contains(strings.Join(t.message, ""), "[recovered"):
-	case tok.Kind == gotrace.Panic || tok.Kind == gotrace.Fatal || tok.Kind == gotrace.Signal:
-		return nil
-	case tok.Kind == gotrace.Stack && t.phase > inSystem && tok.Text == "running":
-		return nil
+	case t == nil, t.phase != inHeading, t.Opener != 0 && r.count-t.seen > 3+len(t.lines):
+		t = r.start(t)
+	case t.Opener == 0, sameLine && t.lines[0].text == "": // after a remark, or "panic: panic: …"
+	case sameLine && t.Opener == gotrace.Fatal && tok.Kind == gotrace.Fatal: // two threads printed at once
+		return t
+	case t.Opener == gotrace.Panic && !t.repanicked() && slices.Contains(t.lines[1:], messageLine{}):
+		t = r.start(t) // the first was a title, or prose
+	default:
+		if len(t.Later) < maxRemarks && message != t.lines[0].text {
+			t.Later = append(t.Later, message)
+		}
+		t.lines = append(t.lines[:min(len(t.lines), maxMessageLines)], messageLine{})
+		return t
 	}
+	t.Opener, t.Message, t.lines = tok.Kind, message, []messageLine{{text: message}}
+	t.words = strings.Clone(r.line.Text[tok.Start:tok.End])
+	t.wrapped = strings.HasSuffix(t.words, "implementation:") // part of a host's diagnostic
 	return t
 }
 
-// start opens a trace in place of old, which may be nil.
-func (r *Reader) start(old *Trace, tok gotrace.Token) *Trace {
-	if old != nil {
-		r.close(old)
+// goroutine takes a goroutine's header.
+func (r *reader) goroutine(t *trace, tok gotrace.Token, g gotrace.Goroutine) *trace {
+	if t != nil && t != r.current && t.phase == inHeading && t.Opener != 0 { // a wrapped paragraph may end here
+		t.lines = append(t.lines, messageLine{strings.TrimSpace(r.prefix[logtext.Payload(r.prefix, t.prefix):]), true})
 	}
-	if len(r.open) == maxOpen {
-		r.close(r.open[0])
-	}
-	t := &Trace{First: r.line.No, Prefix: strings.Clone(r.prefix), writer: r.writer}
-	if tok.Kind == gotrace.Stack {
+	running := strings.HasPrefix("running", g.State) // the header may be cut short
+	switch {
+	case t == nil:
+		t = r.start(nil)
 		t.lead = r.lead(tok)
+	case t.phase == inHeading, t.phase == inStack && len(t.stack.Frames) == 0 && t.stack.State == "running":
+	case t.endStack():
+	case running:
+		// Two goroutines may run when a third fails. But nothing follows the stack of
+		// a panic, unless GOTRACEBACK asks for all of them.
+		follower := r.count-t.seen <= 3 && (t.Opener != gotrace.Panic || t.bystanders > 0 || t.Failed.CreatedBy != nil)
+		t = r.start(t)
+		t.lead, t.follower = r.lead(tok), follower
+	default:
+		t.bystanders++
+		return t
 	}
-	r.open = append(r.open, t)
-	r.Opened(t)
+	t.startStack(g)
 	return t
 }
 
 // lead returns the words before a stack that a program printed for itself.
-func (r *Reader) lead(tok gotrace.Token) string {
-	before := r.line.Text[max(0, tok.Start-maxName):tok.Start]
+func (r *reader) lead(tok gotrace.Token) string {
+	before := r.line.Text[max(0, tok.Start-maxPrefix):tok.Start]
 	if banner := strings.LastIndex(before, "!!!"); banner >= 0 { // the lines were joined
 		return strings.Clone(strings.TrimSpace(before[banner+3:]))
 	}
@@ -212,21 +215,29 @@ func (r *Reader) lead(tok gotrace.Token) string {
 	return ""
 }
 
-func (r *Reader) close(t *Trace) {
-	r.open = slices.DeleteFunc(r.open, func(other *Trace) bool { return other == t })
-	r.Closed(t)
-}
-
-// Close ends every trace.
-func (r *Reader) Close() {
-	for len(r.open) > 0 {
+// start opens a trace in place of old, which may be nil.
+func (r *reader) start(old *trace) *trace {
+	if old != nil {
+		r.close(old)
+	}
+	if len(r.open) == maxOpen {
 		r.close(r.open[0])
 	}
-	r.current = nil
+	t := &trace{first: r.line.No, prefix: strings.Clone(r.prefix), writer: r.writer}
+	r.open = append(r.open, t)
+	r.opened(t)
+	return t
 }
 
-// Break ends the traces that have a stack: another crash has been announced.
-func (r *Reader) Break() {
+func (r *reader) close(t *trace) {
+	r.open = slices.DeleteFunc(r.open, func(other *trace) bool { return other == t })
+	t.endStack()
+	r.closed(t)
+}
+
+// interrupt ends the traces that a banner shows to be over. One with a prefix may
+// still be in progress in a log that goes to the same screen.
+func (r *reader) interrupt() {
 	for _, t := range slices.Clone(r.open) {
 		if t.phase >= inCreator || t.writer == "" {
 			r.close(t)
@@ -235,65 +246,16 @@ func (r *Reader) Break() {
 	r.current = nil
 }
 
-// Skipping reports whether the last token was in a goroutine of no interest.
-func (r *Reader) Skipping() bool {
-	return len(r.open) > 0 && !slices.ContainsFunc(r.open, func(t *Trace) bool { return t.phase < inCreator && r.count-t.seen < maxGap }) &&
-		r.open[len(r.open)-1].phase == inOthers
+// amongBystanders reports whether every trace in progress is past its failed goroutine.
+func (r *reader) amongBystanders() bool {
+	inProgress := func(t *trace) bool { return t.phase < inCreator && r.count-t.seen < maxGap }
+	return len(r.open) > 0 && r.open[len(r.open)-1].phase == inOthers && !slices.ContainsFunc(r.open, inProgress)
 }
 
-// Skipped says that the lines up to no were more of the same goroutines.
-func (r *Reader) Skipped(no int) {
-	if r.line.No = no; len(r.open) > 0 {
+// skipTo says that the lines up to no were more of the same bystanders.
+func (r *reader) skipTo(no int) {
+	if len(r.open) > 0 {
 		t := r.open[len(r.open)-1]
-		t.Last, t.seen = no, r.count
+		r.line.No, t.last, t.seen = no, no, r.count
 	}
 }
-
-func (r *Reader) opener(t *Trace, tok gotrace.Token, message string) *Trace {
-	switch {
-	case t == nil || t.phase != opening || (t.opener != 0 && r.count-t.seen > 3+len(t.message)):
-		t = r.start(t, tok)
-	case t.opener == 0:
-	case t == r.current && t.message[0] == "": // "panic: panic: …"
-	case t == r.current && !strings.Contains(t.message[0], "[recovered") && t.opener == tok.Kind && tok.Kind == gotrace.Fatal:
-		return t
-	case t.opener == gotrace.Panic && !strings.Contains(strings.Join(t.message, " "), "[recovered") && slices.Contains(t.message[1:], ""):
-		t = r.start(t, tok) // the first was a title, or prose
-	default:
-		if len(t.later) < maxRemarks && message != t.message[0] {
-			t.later = append(t.later, message)
-		}
-		t.message = append(t.message, "")
-		return t
-	}
-	t.opener, t.message = tok.Kind, []string{message}
-	t.wrapped = strings.HasSuffix(r.line.Text[:tok.End], "implementation:") // part of a host's diagnostic
-	return t
-}
-
-func (r *Reader) goroutine(t *Trace, tok gotrace.Token) *Trace {
-	running := tok.Text == "running" || (tok.Text != "" && strings.HasPrefix("running", tok.Text))
-	switch {
-	case t == nil:
-		t = r.start(nil, tok)
-	case t.phase <= inSystem, t.phase == inStack && len(t.frames) == 0 && !t.parked:
-	case t.waitsForCulprit():
-		t.frames, t.creator = nil, nil
-	case running:
-		follower := r.count-t.seen <= 3 && (t.opener != gotrace.Panic || t.phase == inOthers || t.creator != nil)
-		t = r.start(t, tok)
-		t.follower = follower
-	default:
-		t.phase = inOthers
-		return t
-	}
-	if tok.N == 0 { // the scheduler's own stack
-		t.phase = inSystem
-		return t
-	}
-	t.phase, t.header = inStack, true
-	t.parked = !running && (tok.Text != "syscall" && !strings.HasPrefix(tok.Text, "syscall ") || !t.signalled())
-	return t
-}
-
-const maxName = 1024

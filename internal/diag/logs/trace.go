@@ -6,110 +6,198 @@ import (
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
-	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 )
 
+// maxFrames is how many frames of a stack are kept. The runtime prints 100.
+const maxFrames = 256
+
+// A phase is the part of a trace that is being read.
 type phase uint8
 
 const (
-	opening  phase = iota // before any stack
-	inSystem              // in the runtime's own stack
-	inStack               // in the stack that failed, or may have
-	inCreator
-	inOthers // in the goroutines that are only bystanders
+	inHeading phase = iota // before any stack
+	inSystem               // in the runtime's own stack
+	inStack                // in the stack that failed, or may have
+	inCreator              // in its "created by"
+	inOthers               // past it
 )
 
-type frame struct {
-	diag.Frame
-	sure, placed bool
-	placedAt     int // the line that gave a place with no offset
+// A trace is a gotrace.Trace that is being gathered from a log.
+type trace struct {
+	gotrace.Trace
+	// first and last are the numbers of its lines.
+	first, last int
+	// prefix stands before it on its first line, and stackPrefix on that of its
+	// first call. An old Terraform logs the one bare, and not the other.
+	prefix, stackPrefix string
+	writer              string
+	banner              banner
+
+	// These make up its message; see message.go.
+	words        string // its opener's
+	lines        []messageLine
+	lead, suffix string
+	wrapped      bool
+
+	seen  int // the reader's count at its last token
+	phase phase
+	// stack is the goroutine that is being read. Each of its frames has a mark.
+	stack gotrace.Goroutine
+	marks []mark
+	// located counts the halves of a place in the failed stack: file and offset.
+	located    int
+	bystanders int
+	// follower is set if it may be one more goroutine of the trace before it.
+	follower bool
+	cut      bool // it had more than maxFrames
 }
 
-// A Trace is what the runtime printed for one failure.
-type Trace struct {
-	// First and Last are the numbers of its lines.
-	First, Last int
-	// Prefix is what stands before it on its first line, and StackPrefix on that
-	// of its first call. An old Terraform logs the one bare, and not the other.
-	Prefix, StackPrefix string
-	// Label is the caller's own.
-	Label any
-	// Cut is set when there were more than MaxFrames.
-	Cut bool
-
-	opener  gotrace.Kind
-	message []string // the first line, and those that may belong to it
-	lead    string   // what precedes a trace that has no opener
-	suffix  string
-	// firstKey starts the JSON that a logger put after each line, if one did.
-	firstKey string
-	remarks  []string
-	later    []string // panics in deferred calls
-	sent     bool     // its signal came from another process
-	wrapped  bool     // it was wrapped between words
-
-	writer   string
-	seen     int // the Reader's count at its last token
-	phase    phase
-	header   bool // its stack's goroutine is known
-	parked   bool // and was not running
-	follower bool // it may be one more goroutine of the trace before it
-	system   []string
-	frames   []frame
-	omitted  int
-	creator  *frame
+// A mark says how sure a frame is. Prose and log prefixes name functions and files
+// too, but with no arguments and no offset.
+type mark struct {
+	hasArgs, hasOffset bool
+	placedAt           int // the reader's count at the line that gave its place
 }
 
-// waitsForCulprit reports whether this is a deadlock, in which no goroutine so
-// far has run the program's own code.
-func (t *Trace) waitsForCulprit() bool {
-	return t.deadlock() && t.phase != inOthers &&
-		!slices.ContainsFunc(t.frames, func(f frame) bool { return symbol.Blamable(f.Function) })
-}
+// noHeader is the ID of a goroutine whose header is lost.
+const noHeader = -1
 
-func (t *Trace) call(tok gotrace.Token) {
-	switch t.phase {
-	case inSystem:
-		if len(t.system) < MaxFrames {
-			t.system = append(t.system, strings.Clone(tok.Text))
-		}
-	case opening, inStack:
-		if t.phase == opening && t.opener != 0 && !tok.Sure && !strings.Contains(tok.Text, "/") && !strings.HasPrefix(tok.Text, "main.") {
-			return // "x.Close()" in the message
-		}
-		t.phase = inStack
-		if n := len(t.frames); n > 0 && t.frames[n-1].File == "" && t.frames[n-1].Function == tok.Text {
-			return // the line is there twice
-		}
-		if len(t.frames) == MaxFrames {
-			t.omitted, t.Cut = t.omitted+1, true
-			return
-		}
-		t.frames = append(t.frames, frame{Frame: diag.Frame{Function: strings.Clone(tok.Text)}, sure: tok.Sure})
+func (t *trace) startStack(g gotrace.Goroutine) {
+	g.State = strings.Clone(g.State)
+	t.phase, t.stack, t.marks = inStack, g, t.marks[:0]
+	if g.ID == 0 {
+		t.phase = inSystem
 	}
 }
 
-// detail takes a place, a creator or an elision, and reports whether it fits.
-func (t *Trace) detail(tok gotrace.Token, count int, colon bool) bool {
-	if t.phase != inStack && t.phase != inCreator {
-		return t.phase != opening && (tok.Sure || tok.Kind != gotrace.Place)
+// endStack ends the goroutine that is being read, if one is. It reports whether
+// the one that failed may be still to come.
+func (t *trace) endStack() (more bool) {
+	if t.phase == inHeading || t.phase == inOthers {
+		return false
 	}
-	switch tok.Kind {
-	case gotrace.Elided:
-		t.omitted += min(tok.N, 1<<30)
-	case gotrace.Creator:
-		if t.creator == nil {
-			t.phase, t.creator = inCreator, &frame{Frame: diag.Frame{Function: strings.Clone(tok.Text)}}
+	g := t.stack
+	g.Frames, t.located = g.Frames[:0], 0
+	for i, f := range t.stack.Frames {
+		if m := t.marks[i]; m.hasOffset {
+			t.located += 2
+		} else if !m.hasArgs && !strings.Contains(f.File, "/") && mayBeProse(f.Function) {
+			continue
+		} else if f.File != "" {
+			t.located++
 		}
+		g.Frames = append(g.Frames, f)
+	}
+	if g.CreatedBy != nil && g.CreatedBy.Function == "" {
+		g.CreatedBy = nil
+	}
+	t.phase = inOthers
+	return t.Add(g)
+}
+
+// mayBeProse reports whether a sentence would name a function so, as in "d.Get()".
+func mayBeProse(function string) bool {
+	return !strings.Contains(function, "/") && !strings.HasPrefix(function, "main.")
+}
+
+func (t *trace) addCall(tok gotrace.Token) {
+	if t.phase == inHeading && (t.Opener == 0 || tok.Sure || !mayBeProse(tok.Text)) {
+		t.startStack(gotrace.Goroutine{ID: noHeader})
+	}
+	frames := t.stack.Frames
+	switch {
+	case t.phase != inStack && t.phase != inSystem:
+	case len(frames) > 0 && frames[len(frames)-1] == diag.Frame{Function: tok.Text}: // the line is there twice
+	case len(frames) == maxFrames:
+		t.stack.Omitted, t.cut = t.stack.Omitted+1, true
 	default:
-		f := t.creator
-		if f == nil && len(t.frames) > 0 {
-			f = &t.frames[len(t.frames)-1]
+		t.stack.Frames = append(frames, diag.Frame{Function: tok.Text})
+		t.marks = append(t.marks, mark{hasArgs: tok.Sure})
+	}
+}
+
+// addDetail takes a place, a creator or an elision, and reports whether it fits.
+// colon is set if one follows the token, as it does a logger's own place.
+func (t *trace) addDetail(tok gotrace.Token, count int, colon bool) bool {
+	switch {
+	case t.phase == inHeading:
+		return false
+	case t.phase == inOthers, len(t.marks) == 0 && tok.Kind == gotrace.Place:
+		return tok.Sure || tok.Kind != gotrace.Place
+	case tok.Kind == gotrace.Elided:
+		t.stack.Omitted = min(t.stack.Omitted+tok.N, 1<<30)
+	case tok.Kind == gotrace.Creator && t.stack.CreatedBy == nil:
+		t.phase, t.stack.CreatedBy = inCreator, &diag.Frame{Function: tok.Text}
+		t.marks = append(t.marks, mark{})
+	case tok.Kind == gotrace.Place:
+		f, m := t.stack.CreatedBy, &t.marks[len(t.marks)-1]
+		if f == nil {
+			f = &t.stack.Frames[len(t.stack.Frames)-1]
 		}
-		if f == nil || f.placed || (!tok.Sure && f.placedAt != 0 && f.placedAt != count) || (!tok.Sure && colon && f.sure) {
+		// Of two places with no offset on one line, the first is the logger's.
+		placedEarlier := m.placedAt != 0 && m.placedAt != count
+		if m.hasOffset || (!tok.Sure && (placedEarlier || (colon && m.hasArgs))) {
 			return tok.Sure
 		}
-		f.File, f.Line, f.placed, f.placedAt = strings.Clone(tok.Text), tok.N, tok.Sure, count
+		f.File, f.Line, m.hasOffset, m.placedAt = tok.Text, tok.N, tok.Sure, count
 	}
 	return true
+}
+
+// An extent says how much of a failure a text shows.
+type extent uint8
+
+// The extents, from the least to the most.
+const (
+	noTrace     extent = iota // symptoms alone, or a stack that was printed for another reason
+	onlyOthers                // goroutines of a dump whose start is lost
+	onlyWords                 // a message with no stack, which may be prose
+	lowerFrames               // frames whose start is lost
+	onlyHeading               // surely a failure's message, but no stack to blame
+	onlyStack                 // a whole stack with no message
+	wholeTrace
+)
+
+func (t *trace) hasHeader() bool { return t.Failed.ID > 0 }
+
+// crash returns the failure that the trace shows, and how much of it.
+func (t *trace) crash() (*diag.Crash, extent) {
+	t.Message = t.message()
+	for i, message := range t.Later {
+		t.Later[i] = t.tidy(message)
+	}
+	c := t.Crash()
+	shown := t.extent(c)
+	if len(c.Frames) == 0 || c.Culprit == "" && shown != lowerFrames {
+		shown = min(shown, onlyHeading)
+	}
+	return c, shown
+}
+
+func (t *trace) extent(c *diag.Crash) extent {
+	hasFrames, opened := len(t.Failed.Frames) > 0, t.Opener != 0
+	switch {
+	case opened && hasFrames && (t.hasHeader() || t.located > 0):
+		return wholeTrace
+	case len(t.Remarks) > 0 && (opened || !hasFrames), opened && !hasFrames && t.phase != inHeading:
+		return onlyHeading
+	case opened:
+		return onlyWords
+	case len(t.System) > 0 && c.Cause != diag.CausePanic:
+		return onlyStack
+	case t.Parked():
+		return onlyOthers
+	case t.Printed() && t.Site() == 0, t.follower && !t.Printed(), t.located < 2:
+		return noTrace
+	case c.Message != "":
+		return wholeTrace
+	case t.hasHeader() || t.Site() > 0:
+		return onlyStack
+	}
+	return lowerFrames
+}
+
+// hasFunction reports whether the name of any frame's function holds one of parts.
+func hasFunction(frames []diag.Frame, parts ...string) bool {
+	return slices.ContainsFunc(frames, func(f diag.Frame) bool { return containsAny(f.Function, parts...) })
 }

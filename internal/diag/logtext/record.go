@@ -4,163 +4,140 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/plugsafe/plugsafe/internal/diag/printable"
 )
 
-const (
-	maxFields = 64
-	maxPrefix = 512
-	maxSuffix = 40
-)
+const maxPrefix, maxFields = 512, 64 << 10
+
+// messageKeys name the field that holds a record's message, the likeliest first.
+var messageKeys = []string{"@message", "message", "msg", "log", "textPayload", "text", "line", "body", "output", "content", "data"}
 
 type field struct{ key, value string }
 
 // record reads a line of JSON or logfmt, and adds it in the shape of hclog's
-// text: "module: message", then the other fields. It is lenient, since pasted
-// JSON is often cut short or a single line of a larger document.
+// text: "[LEVEL] module: message", then the other fields. encoding/json will not
+// do, since pasted JSON is often cut short, or one line of a larger document.
 func (p *peeler) record(prefix, line, outer string, depth int) bool {
 	start := recordStart(line)
 	if start < 0 {
 		return false
+	}
+	all := fieldsOf(line[start:])
+	listsLines := len(all) > 0 && all[0].key == ""
+	if !listsLines && !slices.ContainsFunc(all, func(f field) bool { return isMessageKey(f.key) || holdsLines(f.value) }) {
+		return false // it is data, and no log
 	}
 	if start > maxPrefix { // lines that were joined, not a prefix
 		p.peel(prefix, line[:start], "", depth+1)
 	} else {
 		prefix = printable.Cut(prefix+line[:start], maxPrefix)
 	}
-	var fields []field
-	open := 0 // braces
-	for rest, key := line[start:], ""; rest != ""; {
-		var value string
-		switch c := rest[0]; {
-		case c == '"':
-			value, rest = Quoted(rest)
-		case strings.IndexByte(" \t,:=[]{}", c) >= 0:
-			rest = rest[1:]
-			if c == '}' && strings.HasPrefix(strings.TrimLeft(rest, ", "), "{") { // the next of a list
-				p.addRecord(prefix, fields, outer, depth)
-				fields = fields[:0]
-			}
-			switch c {
-			case '{':
-				key, open = "", open+1
-			case '[':
-				key = ""
-			case '}':
-				open--
-			}
-			if after := strings.TrimLeft(rest, ", "); c == '}' && open == 0 && len(after) > maxSuffix && strings.IndexByte(`{"]}`, after[0]) < 0 {
-				p.addRecord(prefix, fields, outer, depth)
-				p.peel("", after, "", depth+1)
-				return true
-			}
-			continue
-		default:
-			stops := " \t,]}\"="
-			if key != "" {
-				stops = " \t,]}"
-			}
-			end := strings.IndexAny(rest, stops)
-			if end < 0 {
-				end = len(rest)
-			}
-			value, rest = rest[:end], rest[end:]
-			if key == "" && !strings.HasPrefix(rest, "=") { // a suffix, or a number in a list
-				continue
-			}
+	// The line may hold a list of records. Each starts where a key comes again.
+	from := 0
+	for i, f := range all {
+		if f.key == "" || len(all[from:i]) == 64 || slices.ContainsFunc(all[from:i], func(g field) bool { return g.key == f.key }) {
+			p.addRecord(prefix, all[from:i], outer, depth)
+			from = i
 		}
-		if strings.HasPrefix(strings.TrimLeft(rest, " "), ":") && key == "" || strings.HasPrefix(rest, "=") {
-			key = value
-			continue
-		}
-		if key == "" { // a list of lines
-			p.peel(prefix, value, "", depth+1)
-			continue
-		}
-		if len(fields) == maxFields {
-			p.addRecord(prefix, fields, outer, depth)
-			fields = fields[:0]
-		}
-		fields, key = append(fields, field{key, value}), ""
 	}
-	p.addRecord(prefix, fields, outer, depth)
+	p.addRecord(prefix, all[from:], outer, depth)
 	return true
 }
 
 // recordStart returns where a line's structured part begins, or -1.
 func recordStart(line string) int {
 	quote := strings.IndexByte(line, '"')
+	before := line
+	if quote >= 0 {
+		before = strings.TrimRight(line[:quote], " \t")
+	} else if !strings.HasSuffix(line, "msg=") {
+		return -1
+	}
+	// What is quoted in a panic's message is part of the message.
+	if containsAny(before, "map[string]", "panic: ", "fatal error: ") {
+		return -1
+	}
+	if head, _, ok := strings.Cut(line, " msg="); ok && containsAny(head, "level=", "lvl=") && strings.Count(head, `"`)%2 == 0 {
+		return len(head) + 1
+	}
 	if quote < 0 {
 		return -1
 	}
-	before := strings.TrimRight(line[:quote], " \t")
-	// JSON in a panic's message is part of the message, and a Go literal is not JSON.
-	if strings.Contains(before, "map[string]") || strings.Contains(before, "panic: ") || strings.Contains(before, "fatal error: ") {
-		return -1
-	}
 	_, after := quotedRaw(line[quote:])
-	isKey := strings.HasPrefix(strings.TrimLeft(after, " "), ":")
-	switch lead := strings.TrimLeft(before, " \t>\ufeff"); {
+	isKey, margin := strings.HasPrefix(strings.TrimLeft(after, " "), ":"), strings.TrimLeft(before, " \t>")
+	switch {
 	case isKey && strings.HasSuffix(before, "{"):
 		return len(before) - 1
-	case isKey && lead == "", lead == "[", lead == "" && (after == "" || after == ","):
+	case margin == "[", margin == "" && (isKey || after == "," || after == ""): // a line of indented JSON
 		return quote
-	}
-	for _, key := range [...]string{`msg="`, `message="`} {
-		if i := strings.Index(line, key); i == 0 || (i > 0 && line[i-1] == ' ' && strings.Count(line[:i], `"`)%2 == 0 && !strings.Contains(line[:i], ": ")) {
-			return i
-		}
 	}
 	return -1
 }
 
-// cells reads a row of CSV, whose longest quoted cell is the message.
-func (p *peeler) cells(prefix, line, outer string, depth int) bool {
-	open := strings.IndexByte(line, '"')
-	if open < 0 || open > maxPrefix || (open > 0 && line[open-1] != ',') || strings.Contains(line[:open], ": ") || strings.Contains(line, `\"`) && !strings.Contains(line, `\""`) {
-		return false
-	}
-	start, end := 0, 0
-	for i := open; i < len(line); i++ {
-		if line[i] != '"' {
+// fieldsOf returns the keys and values in a text, however deep they lie. A string
+// in a list has no key.
+func fieldsOf(text string) (all []field) {
+	for key := ""; text != ""; {
+		var word string
+		quoted := text[0] == '"'
+		switch {
+		case quoted:
+			word, text = Quoted(text)
+		case strings.IndexByte("{[", text[0]) >= 0:
+			key, text = "", text[1:]
 			continue
-		}
-		from := i + 1
-		for i++; i < len(line) && (line[i] != '"' || strings.HasPrefix(line[i:], `""`)); i++ {
-			if line[i] == '"' {
-				i++
+		case strings.IndexByte(" \t,:=]}", text[0]) >= 0:
+			text = text[1:]
+			continue
+		default:
+			stops := " \t,]}"
+			if key == "" {
+				stops += `="`
 			}
+			end := strings.IndexAny(text, stops)
+			if end < 0 {
+				end = len(text)
+			}
+			word, text = text[:end], text[end:]
 		}
-		if i >= len(line) || (i+1 < len(line) && line[i+1] != ',' && (line[i+1] != ' ' || open == 0)) {
-			return false
-		}
-		if end == 0 || i-from > end-start {
-			start, end = from, i
+		switch {
+		case text == "=", strings.HasPrefix(text, "= "): // logfmt's empty value
+			all = append(all, field{word, ""})
+		case strings.HasPrefix(text, "="), key == "" && quoted && strings.HasPrefix(strings.TrimLeft(text, " "), ":"):
+			key = word
+		case key != "" || quoted:
+			all, key = append(all, field{key, word}), ""
 		}
 	}
-	prefix = printable.Cut(prefix+strings.ReplaceAll(line[:start], `"`, ""), maxPrefix) + " "
-	p.peel(prefix, strings.ReplaceAll(line[start:end], `""`, `"`), strings.TrimLeft(line[end+1:], ",")+outer, depth+1)
-	return true
+	return all
+}
+
+func isMessageKey(key string) bool {
+	return slices.ContainsFunc(messageKeys, func(known string) bool { return strings.EqualFold(key, known) })
+}
+
+// holdsLines reports whether a value is itself a log, or a record of one.
+func holdsLines(value string) bool {
+	return containsAny(value, "\n", `{"`) || strings.Contains(value, `\n`) && strings.Contains(value, ".go:")
 }
 
 func (p *peeler) addRecord(prefix string, fields []field, outer string, depth int) {
 	if len(fields) == 0 {
 		return
 	}
-	take := func(keys ...string) string {
+	fields = slices.Clone(fields)
+	take := func(keys ...string) (value string) {
 		for _, key := range keys {
 			if i := slices.IndexFunc(fields, func(f field) bool { return strings.EqualFold(f.key, key) }); i >= 0 {
-				value := fields[i].value
+				value = fields[i].value
 				fields = slices.Delete(fields, i, i+1)
-				return value
+				break
 			}
 		}
-		return ""
+		return value
 	}
-	message := take("@message", "message", "msg", "log", "textPayload", "text", "line", "body", "output", "content", "data")
+	message := take("") + take(messageKeys...)
 	take("@timestamp")
 	if level := strings.ToUpper(take("@level")); IsLevel(level) {
 		prefix += "[" + level + "] "
@@ -171,19 +148,17 @@ func (p *peeler) addRecord(prefix string, fields []field, outer string, depth in
 	var rest strings.Builder
 	var nested []string
 	for _, f := range fields {
-		first, more, _ := strings.Cut(f.value, "\n")
-		if more != "" || strings.Contains(first, `{"`) || (strings.Contains(first, `\n`) && strings.Contains(first, ".go:")) {
+		first, _, _ := strings.Cut(f.value, "\n")
+		if holdsLines(f.value) {
 			nested = append(nested, f.value)
-			if strings.Contains(f.value, ".go") || strings.Contains(first, "panic: ") {
+			if containsAny(f.value, ".go", "panic: ") {
 				continue // a trace is read once, where it is whole
 			}
 		}
-		rest.WriteString(f.key + `="` + strings.ReplaceAll(strings.ReplaceAll(uncolour(first), `\`, `\\`), `"`, `\"`) + `" `)
+		rest.WriteString(f.key + "=" + strconv.Quote(uncolour(first)) + " ")
 	}
-	if pairs := rest.String() + outer; message == "" && pairs != "" { // the fields may follow a plain line
-		p.peel("", prefix, printable.Cut(pairs, 64<<10), depth+1)
-	} else if message != "" || len(nested) == 0 {
-		p.peel(prefix, message, printable.Cut(pairs, 64<<10), depth+1)
+	if pairs := printable.Cut(rest.String()+outer, maxFields); message != "" || pairs != "" || len(nested) == 0 {
+		p.peel(prefix, message, pairs, depth+1)
 	}
 	for _, text := range nested {
 		p.peel(prefix, text, "", depth+1)
@@ -211,40 +186,21 @@ func quotedRaw(s string) (value, rest string) {
 
 // unescape undoes the escapes of JSON and Go, and keeps any that it does not know.
 func unescape(s string) string {
-	if !strings.Contains(s, `\`) {
-		return s
-	}
-	b := make([]byte, 0, len(s))
+	var b strings.Builder
 	for {
-		before, after, found := strings.Cut(s, `\`)
-		b = append(b, before...)
-		if after == "" {
-			if found {
-				b = append(b, '\\')
-			}
-			return string(b)
+		at := strings.IndexByte(s, '\\')
+		if at < 0 || at == len(s)-1 {
+			return b.String() + s
 		}
-		s = after[1:]
-		if i := strings.IndexByte(`ntr"'\/`, after[0]); i >= 0 {
-			b = append(b, "\n\t\r\"'\\/"[i])
-		} else if r, ok := hexEscape(after, 'u', 4); ok {
-			s = after[5:]
-			if low, ok := hexEscape(strings.TrimPrefix(s, `\`), 'u', 4); ok && utf16.IsSurrogate(r) && s[0] == '\\' {
-				r, s = utf16.DecodeRune(r, low), s[6:]
-			}
-			b = utf8.AppendRune(b, r)
-		} else if r, ok := hexEscape(after, 'x', 2); ok {
-			b, s = append(b, byte(r)), after[3:]
-		} else {
-			b, s = append(b, '\\'), after
+		b.WriteString(s[:at])
+		r, _, rest, err := strconv.UnquoteChar(s[at:], '"')
+		switch c := s[at+1]; {
+		case c == '/' || c == '\'':
+			r, rest = rune(c), s[at+2:]
+		case err != nil || strings.IndexByte(`ntr"\ux`, c) < 0: // "\a" and "\b" are likelier in a Windows path
+			r, rest = '\\', s[at+1:]
 		}
+		b.WriteRune(r)
+		s = rest
 	}
-}
-
-func hexEscape(s string, letter byte, digits int) (rune, bool) {
-	if len(s) <= digits || s[0] != letter {
-		return 0, false
-	}
-	n, err := strconv.ParseUint(s[1:1+digits], 16, 16)
-	return rune(n), err == nil
 }

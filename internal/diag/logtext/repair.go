@@ -3,275 +3,177 @@ package logtext
 import (
 	"html"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/plugsafe/plugsafe/internal/diag/printable"
 	"github.com/plugsafe/plugsafe/internal/lazy"
 )
 
-// A Line is a line of text, and the number of the input's line that it was in.
-type Line struct {
-	No   int
-	Text string
-}
-
 const (
 	// maxDepth bounds the layers of escapes that are taken off a line.
 	maxDepth = 6
-	// maxBatch bounds the lines held at once: one line of JSON may hold millions.
-	maxBatch = 4096
+	// These bound what is held at once: one line of JSON may hold millions.
+	maxBatchLines, maxBatchSize = 4096, 4 << 20
 )
 
-// Repair gives emit the lines as they were first written, in one or more
-// batches. Prefixes and suffixes stay. White space is folded to single spaces;
-// a tab then marks where the message of a structured record ends.
+// Repair gives emit the lines as they were first written, in one or more batches.
+// They keep their prefixes and suffixes, but not the white space around them.
 func Repair(lines []Line, emit func([]Line)) {
 	p := peeler{emit: emit, out: make([]Line, 0, len(lines))}
-	// Lines are wrapped before they are escaped, or after.
-	join(unframe(lines), func(_ int, l Line) {
+	for _, l := range unwrap(unframe(lines)) {
 		p.no = l.No
 		p.peel("", l.Text, "", 0)
-	})
-	p.flush()
+	}
+	emit(p.out)
+}
+
+// A container runtime splits a long line, and marks all pieces but the last with P.
+var criPrefix = lazy.Regexp(`^\S+ std(?:out|err) [PF] `)
+
+// unframe undoes what tools do to whole lines, in place.
+func unframe(lines []Line) []Line {
+	out := lines[:0]
+	var pieces []string
+	for i, l := range lines {
+		l.Text = strings.TrimSuffix(strings.TrimRight(l.Text, "\r"), "^M")
+		var prefix string
+		if head := l.Text[:min(len(l.Text), 64)]; pieces != nil || strings.Contains(head, " P ") {
+			prefix = criPrefix().FindString(head)
+		}
+		if strings.HasSuffix(prefix, "P ") && i+1 < len(lines) {
+			pieces = append(pieces, l.Text[len(prefix):])
+			continue
+		}
+		if pieces != nil {
+			l.No, l.Text, pieces = l.No-len(pieces), prefix+strings.Join(pieces, "")+l.Text[len(prefix):], nil
+		}
+		out = append(out, l)
+	}
+	return out
 }
 
 // A peeler takes layers of escapes off lines.
 type peeler struct {
-	emit   func([]Line)
-	no     int
-	out    []Line
-	fields []string // of the record that each of out came from
-	size   int
+	emit func([]Line)
+	no   int
+	out  []Line
+	size int
 }
 
-func (p *peeler) flush() {
-	lines := make([]Line, 0, len(p.out))
-	// The fields are kept apart until now, so that they add to no line's width.
-	join(p.out, func(i int, l Line) {
-		l.Text = fold(l.Text)
-		if p.fields[i] != "" {
-			l.Text += "\t" + fold(p.fields[i])
-		}
-		lines = append(lines, l)
-	})
-	p.emit(lines)
-	p.out, p.fields, p.size = p.out[:0], p.fields[:0], 0
-}
-
-// peel adds the lines in text, each after prefix.
+// peel adds the lines in text, each after prefix. fields go after the first.
 func (p *peeler) peel(prefix, text, fields string, depth int) {
-	for more := true; more; {
+	for more := true; more; fields = "" {
 		line := text
-		end := strings.IndexByte(text, '\n')
-		if end >= 0 {
-			line = strings.TrimSuffix(text[:end], "\r")
+		if strings.IndexByte(text, '\n') < 0 && strings.IndexByte(text, '\r') < 0 {
+			more = false
+		} else {
+			end := strings.IndexAny(text, "\r\n")
+			line, text = text[:end], strings.TrimPrefix(strings.TrimPrefix(text[end:], "\r"), "\n")
+			more = text != ""
 		}
-		for rest := true; rest; {
-			var part string
-			part, line, rest = strings.Cut(line, "\r")
-			p.peelLine(prefix, part, fields, depth)
-			fields = ""
-		}
-		text = text[end+1:]
-		more = end >= 0 && text != ""
+		p.peelLine(prefix, uncolour(line), fields, depth)
 	}
 }
 
 func (p *peeler) peelLine(prefix, line, fields string, depth int) {
 	if depth < maxDepth {
-		line = uncolour(line)
-		if p.record(prefix, line, fields, depth) || p.cells(prefix, line, fields, depth) {
+		if p.record(prefix, line, fields, depth) {
 			return
 		}
-		for _, undo := range [...]func(string) string{unescapeLine, unHTML, unMarkdown, unjoin} {
-			if plain := undo(line); plain != line {
-				p.peel(prefix, plain, fields, depth+1)
-				return
-			}
+		if plain := unescapeLine(line); plain != line {
+			p.peel(prefix, plain, fields, depth+1)
+			return
 		}
 	}
-	p.out, p.fields = append(p.out, Line{p.no, prefix + line}), append(p.fields, fields)
-	if p.size += len(prefix) + len(line) + len(fields); len(p.out) == maxBatch || p.size > MaxLine {
-		p.flush()
+	if fields != "" {
+		fields = " " + strings.TrimSpace(fields)
+	}
+	text := tidy(prefix+line) + fields
+	p.out, p.size = append(p.out, Line{p.no, text, len(fields)}), p.size+len(text)
+	if len(p.out) == maxBatchLines || p.size > maxBatchSize {
+		p.emit(p.out)
+		p.out, p.size = p.out[:0], 0
 	}
 }
 
-// uncolour removes colour codes, also where their escape was spelled out or lost.
+// colourCode matches a code whose escape character was spelled out, or lost.
+var colourCode = lazy.Regexp(`(\^\[|\\u001[bB]|\\x1b|\\033|\\e|#033|␛|←|\x{fffd}|ESC)?\[[\d;]*[mK]`)
+
 func uncolour(s string) string {
 	if strings.IndexByte(s, 0x1b) >= 0 {
 		s = printable.Clean(s)
 	}
+	// A coloured line is red, or resets the colour.
+	if !containsAny(s, "[0m", "31m") {
+		return s
+	}
 	var b strings.Builder
 	done := 0
-	for i := 0; ; {
-		open := strings.IndexByte(s[i:], '[')
-		if open < 0 {
-			break
+	for _, m := range colourCode().FindAllStringSubmatchIndex(s, -1) {
+		// A code's bracket never closes, unlike those of "[500m 1Gi]" and "[1m0s elapsed]".
+		next := strings.IndexAny(s[m[1]:], "[]")
+		if m[2] >= 0 || next < 0 || s[m[1]+next] == '[' {
+			b.WriteString(s[done:m[0]])
+			done = m[1]
 		}
-		open += i
-		for i = open + 1; i < len(s) && (isDigit(s[i]) || s[i] == ';'); {
-			i++
-		}
-		if i == len(s) || (s[i] != 'm' && s[i] != 'K') {
-			continue
-		}
-		before := s[done:open]
-		for _, escape := range [...]string{`\`, "^[", `\u001b`, `\u001B`, `\x1b`, `\033`, `\e`, "#033", "␛", "←", "\ufffd", "ESC"} {
-			before = strings.TrimSuffix(before, escape)
-		}
-		// Without a trace of the escape, "[5m]" and "[10ms" are durations.
-		if len(before) < open-done || (i > open+1 && !strings.HasPrefix(s[i:], "m]") && !strings.HasPrefix(s[i:], "ms]") && !startsDuration(s[i+1:])) {
-			b.WriteString(before)
-			done = i + 1
-		}
-	}
-	if done == 0 {
-		return s
 	}
 	return b.String() + s[done:]
 }
 
-func startsDuration(s string) bool {
-	rest := strings.TrimLeft(s, "0123456789")
-	return len(rest) < len(s) && strings.HasPrefix(rest, "s")
-}
+// escapeSigns show that a line holds many, as a string literal. It takes more
+// than a backslash to tell, since Windows paths and messages have those too.
+var escapeSigns = []string{`\n\t`, `\n\n`, `\r\n`, `\\n\\`, `\ngoroutine`, `]:\n`, `)\n`, `\n│`, `\n `, `}\n{`, `\u00`, `"\t`, `'\t`}
 
-// unescapeLine undoes the escapes of a line that holds many. It takes more than
-// a backslash to tell, since Windows paths have those too.
+// unescapeLine undoes the escapes of a line that holds many.
 func unescapeLine(s string) string {
-	if strings.Contains(s, "#01") && (strings.Contains(s, "#011") || strings.Contains(s, "#012")) { // syslog
+	has := func(sign string) bool { return strings.Contains(s, sign) }
+	switch {
+	case strings.HasPrefix(strings.TrimSpace(s), "<") && has(` message="`): // tflint's checkstyle and JUnit, which has each text twice
+		_, message, _ := strings.Cut(s, ` message="`)
+		message, _, _ = strings.Cut(message, `"`)
+		return html.UnescapeString(message)
+	case !has(`\`) && !has("#01") && !has("%0A"), endsInMessage(s):
+	case has("#011"), has("#012"): // syslog
 		return strings.NewReplacer("#011", "\t", "#012", "\n", "#015", "").Replace(s)
-	}
-	if strings.Contains(s, "%0A") && strings.Contains(s, ".go") && !strings.Contains(s, "://") { // GitHub Actions
+	case has("%0A") && has(".go") && !has("://"): // GitHub Actions
 		return strings.NewReplacer("%0A", "\n", "%0D", "", "%09", "\t", "%25", "%").Replace(s)
-	}
-	if !strings.Contains(s, `\`) {
-		return s
-	}
-	for _, sign := range [...]string{`\n\t`, `\n\n`, `\r\n`, `\\n\\`, `\ngoroutine`, `]:\n`, `)\n`, `\n│`, `\n `, `}\n{`, `\u00`, `"\t`, `'\t`} {
-		if strings.Contains(s, sign) {
-			return unescape(s)
-		}
-	}
-	if strings.Contains(s, ".go:") && (strings.Contains(s, `\/`) || strings.HasPrefix(s, `\t`) || strings.Contains(s, ` \t`)) {
+	case containsAny(s, escapeSigns...), has(".go:") && containsAny(" "+s, `\/`, ` \t`):
 		return unescape(s)
 	}
 	return s
 }
 
-var timestamp = lazy.Regexp(` (\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z]{2} [ \d]?\d )?\d\d:\d\d:\d\d)`)
-
-// unjoin splits a log that was pasted as one line, at its timestamps.
-func unjoin(s string) string {
-	const several = 4
-	if len(s) < 400 || strings.Count(s, ":") < 3*several ||
-		!strings.Contains(s, "goroutine ") && !strings.Contains(s, "runtime stack:") && !strings.Contains(s, "plugin process exited") {
-		return s
-	}
-	if len(timestamp().FindAllStringIndex(s, several)) < several {
-		return s
-	}
-	return timestamp().ReplaceAllString(s, "\n$1")
+// endsInMessage reports whether a line is the first of a trace and no more. The
+// escapes in it are then the message's own.
+func endsInMessage(s string) bool {
+	before, message, ok := strings.Cut(s, "panic: ")
+	return ok && !containsAny(before, `"`, `'`, `\`) && !containsAny(message, "goroutine ", "[signal ", ".go:")
 }
 
+func containsAny(s string, parts ...string) bool {
+	for _, part := range parts {
+		if strings.Contains(s, part) {
+			return true
+		}
+	}
+	return false
+}
+
+// Terraform and others draw a box round an error. Editors put one character for
+// three dots, which matters inside a frame.
 var (
-	breakTag  = lazy.Regexp(`(?i)<br ?/?>|</(?:p|div|li|tr|pre)>`)
-	inlineTag = lazy.Regexp(`(?i)</?(?:a|b|i|p|em|strong|code|pre|span|div|font|li|ul|tr|td|tt|details|summary|blockquote)(?: [^<>]*)?>`)
-	entity    = lazy.Regexp(`&(?:#\d+|#[xX][\da-fA-F]+|[a-zA-Z]+);`)
+	boxes    = strings.NewReplacer("│", " ", "┃", " ", "╷", " ", "╵", " ", "\u200b", "", "\ufeff", "")
+	ellipses = strings.NewReplacer("…", "...")
 )
 
-func unHTML(s string) string {
-	if strings.Contains(s, "<") && strings.Contains(s, ">") {
-		if plain := inlineTag().ReplaceAllString(breakTag().ReplaceAllString(s, "\n"), ""); plain != s {
-			return plain
+// tidy removes the boxes and white space around a line.
+func tidy(s string) string {
+	if strings.IndexByte(s, 0xe2) >= 0 || strings.IndexByte(s, 0xef) >= 0 { // all of those start so
+		s = boxes.Replace(s)
+		if containsAny(s, "0x", "(…)", "[…]", "elided…") {
+			s = ellipses.Replace(s)
 		}
 	}
-	if strings.Contains(s, "&") && strings.Contains(s, ";") {
-		// Only whole entities: a URL's "&copy=1" is not one.
-		return entity().ReplaceAllStringFunc(s, html.UnescapeString)
-	}
-	return s
-}
-
-var (
-	escapedMark = lazy.Regexp(`\\([*_\[\](){}<>#+!|~.-])`)
-	chatLink    = lazy.Regexp(`<(?:https?://|mailto:)[^|<>\s]*\|([^<>]*)>`)
-)
-
-func unMarkdown(s string) string {
-	if strings.Contains(s, `\`) && !strings.Contains(s, `:\`) {
-		s = escapedMark().ReplaceAllString(s, "$1")
-	}
-	if strings.Contains(s, "<http") || strings.Contains(s, "<mailto:") {
-		s = chatLink().ReplaceAllString(s, "$1")
-	}
-	if strings.Contains(s, "](http") || strings.Contains(s, "](mailto:") {
-		s = unlink(s)
-	}
-	return s
-}
-
-// unlink keeps the text of each link. An import path that was made a link takes
-// its unpaired brackets along into the target.
-func unlink(s string) string {
-	var b strings.Builder
-	for {
-		before, target, found := strings.Cut(s, "](")
-		if !found {
-			return b.String() + s
-		}
-		open := strings.LastIndexByte(before, '[')
-		for open > 0 && strings.HasPrefix(before[open:], "[...]") {
-			open = strings.LastIndexByte(before[:open], '[')
-		}
-		label := before[open+1:]
-		rest := strings.TrimPrefix(strings.TrimPrefix(strings.TrimPrefix(target, "http://"), "https://"), "mailto:")
-		isLink := open >= 0 && len(rest) < len(target)
-		_, rest, closed := strings.Cut(strings.TrimPrefix(rest, label), ")")
-		switch {
-		case !closed:
-			return b.String() + s
-		case isLink:
-			b.WriteString(before[:open] + label)
-			s = rest
-		default:
-			b.WriteString(before + "](")
-			s = target
-		}
-	}
-}
-
-// fold makes white space and box drawing single spaces, and undoes typography.
-func fold(s string) string {
-	s = strings.Trim(s, " \t")
-	i := 0
-	for i < len(s) && s[i] < 0x7f && (s[i] > ' ' || (s[i] == ' ' && s[i-1] != ' ')) {
-		i++
-	}
-	if i == len(s) {
-		return s
-	}
-	b := append(make([]byte, 0, len(s)), s[:i]...)
-	for _, r := range s[i:] {
-		switch {
-		case r > ' ' && r < 0x7f:
-			b = append(b, byte(r))
-		case unicode.IsSpace(r), r >= 0x2500 && r <= 0x257f:
-			if len(b) > 0 && b[len(b)-1] != ' ' {
-				b = append(b, ' ')
-			}
-		case r == '…':
-			b = append(b, "..."...)
-		case r == '‘', r == '’':
-			b = append(b, '\'')
-		case r == '“', r == '”':
-			b = append(b, '"')
-		case !unicode.IsControl(r) && !unicode.Is(unicode.Cf, r):
-			b = utf8.AppendRune(b, r)
-		}
-	}
-	return strings.TrimSuffix(string(b), " ")
+	return strings.TrimSpace(s)
 }
 
 func isDigit(c byte) bool  { return c >= '0' && c <= '9' }

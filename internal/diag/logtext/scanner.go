@@ -1,133 +1,151 @@
+// Package logtext undoes what happens to a log on its way into a bug report.
+//
+// A [Scanner] turns a file into blocks of text. [Repair] then joins the lines
+// that a terminal broke, and takes off colours and layers of escapes. Each repair
+// acts only on a sign of its damage, so a clean log comes through unchanged.
+//
+// A logger's prefix is not damage, since it says who wrote the line. The
+// functions in shape.go tell it from the rest.
 package logtext
 
 import (
+	"bufio"
 	"bytes"
+	"compress/gzip"
 	"errors"
+	"fmt"
 	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
-	// MaxLine is the longest line that is read in one piece.
-	MaxLine = 4 << 20
-	// memory is how much of the text before a line stays at hand.
-	memory = 8 << 10
+	// MaxLine is the most bytes that a line may have.
+	MaxLine = 64 << 20
+	// blockSize is the least that a block holds, unless it is the last.
+	blockSize = 8 << 10
 )
 
-// A Scanner reads lines of any length in bounded memory, and remembers the
-// text just before the current one.
+// A Line is a line of text.
+type Line struct {
+	// No is the number of the input's line that it was in.
+	No   int
+	Text string
+	// Fields counts the bytes at the end of Text that are the other fields of a
+	// structured record, and no part of its message.
+	Fields int
+}
+
+// Message returns the line without a record's other fields.
+func (l Line) Message() string { return l.Text[:len(l.Text)-l.Fields] }
+
+// A Block is a run of whole lines, the first of which has the number No.
+type Block struct {
+	No   int
+	Text []byte
+}
+
+// A Scanner reads a text in blocks, whose bounds depend on the text alone.
 type Scanner struct {
-	// No is the number of the current line.
-	No int
-	// FirstLong is the number of the first line over MaxLine, or 0.
-	FirstLong int
+	// Lines counts the lines so far.
+	Lines int
+	// Err is what ended the text early, if anything did.
+	Err error
 
-	from       io.Reader
-	buf        []byte
-	start, end int // the current line, with its newline
-	partial    bool
-	err        error
+	from        *bufio.Reader
+	size, limit int64
+	lineEnd     byte // 0 until the first block shows it
 }
 
-// NewScanner returns a scanner of UTF-8 text.
-func NewScanner(r io.Reader) *Scanner { return &Scanner{from: r, buf: make([]byte, 0, 64<<10)} }
+// NewScanner reads UTF-8, or UTF-16 with a byte order mark, which may be packed
+// with gzip. It stops with an error after limit bytes of text.
+func NewScanner(r io.Reader, limit int64) *Scanner {
+	s, in := &Scanner{limit: limit}, bufio.NewReader(&sticky{from: r})
+	r = in
+	if magic, _ := in.Peek(2); string(magic) == "\x1f\x8b" {
+		unpacked, err := gzip.NewReader(in)
+		r = &sticky{from: unpacked, err: err, context: "damaged gzip data"}
+	}
+	s.from = bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), 8*blockSize)
+	return s
+}
 
-// Next returns the next line, which is valid until the next call.
-func (s *Scanner) Next() (line []byte, ok bool) {
-	s.start = s.end
-	for searched := 0; ; s.fill() {
-		rest := s.buf[s.start:]
-		i := bytes.IndexByte(rest[searched:], '\n')
-		switch {
-		case i >= 0:
-			return s.take(searched+i+1, false)[:searched+i], true
-		case len(rest) > MaxLine:
-			line = s.take(pieceLen(rest[:MaxLine]), true)
-			if s.FirstLong == 0 {
-				s.FirstLong = s.No
-			}
-			return line, true
-		case s.err != nil && len(rest) == 0:
-			return nil, false
-		case s.err != nil:
-			return s.take(len(rest), false), true
+// sticky repeats a reader's error, which bufio's Peek would otherwise use up.
+type sticky struct {
+	from    io.Reader
+	err     error
+	context string
+}
+
+func (s *sticky) Read(p []byte) (n int, err error) {
+	if s.err == nil {
+		n, s.err = s.from.Read(p)
+	}
+	if s.context != "" && s.err != nil && !errors.Is(s.err, io.EOF) {
+		return n, fmt.Errorf("%s: %w", s.context, s.err)
+	}
+	return n, s.err
+}
+
+// Next returns the next block, in buf if that has room. Its lines end in "\n".
+func (s *Scanner) Next(buf []byte) (block Block, ok bool) {
+	head, _ := s.from.Peek(blockSize) // the reads below meet its error again
+	if s.lineEnd == 0 {
+		s.start(head)
+	}
+	if s.Err != nil {
+		return block, false
+	}
+	text := append(buf[:0], head...)
+	_, _ = s.from.Discard(len(head))
+	err := bufio.ErrBufferFull
+	for errors.Is(err, bufio.ErrBufferFull) && len(text) <= MaxLine+blockSize {
+		var rest []byte
+		rest, err = s.from.ReadSlice(s.lineEnd)
+		text = append(text, rest...)
+	}
+	if s.lineEnd == '\r' {
+		text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	}
+	block = Block{s.Lines + 1, text}
+	s.Lines += bytes.Count(text, []byte("\n"))
+	s.size += int64(len(text))
+	switch {
+	case len(text) > MaxLine+blockSize:
+		block.Text = text[:bytes.LastIndexByte(text[:blockSize], '\n')+1]
+		s.Err = fmt.Errorf("line %d is over the limit of %d MiB", block.No+bytes.Count(block.Text, []byte("\n")), MaxLine>>20)
+	case s.size > s.limit:
+		s.Err = TooLarge(s.limit)
+	case err != nil && !errors.Is(err, io.EOF):
+		s.Err = err
+	}
+	if len(block.Text) > 0 && !bytes.HasSuffix(block.Text, []byte("\n")) {
+		block.Text = append(block.Text, '\n')
+		s.Lines++
+	}
+	return block, len(block.Text) > 0
+}
+
+// TooLarge is the error for a text of more than limit bytes.
+func TooLarge(limit int64) error {
+	return fmt.Errorf("it is over the limit of %d MiB; split it, or give only its end", limit>>20)
+}
+
+// start checks that the input is text, and sees how its lines end.
+func (s *Scanner) start(head []byte) {
+	s.lineEnd = '\n'
+	if !bytes.Contains(bytes.TrimSpace(head), []byte("\n")) && bytes.Contains(bytes.TrimSpace(head), []byte("\r")) {
+		s.lineEnd = '\r'
+	}
+	// Rotation in place leaves a run of zeros at the start of a log.
+	head, controls := bytes.TrimLeft(head, "\x00"), 0
+	for _, c := range head {
+		if c < '\a' || (c > '\r' && c < ' ' && c != 0x1b) {
+			controls++
 		}
-		searched = len(rest)
 	}
-}
-
-func (s *Scanner) take(n int, partial bool) []byte {
-	if !s.partial {
-		s.No++
+	if controls > len(head)/20 {
+		s.Err = errors.New("not text: it is binary data, such as a program or an archive, or UTF-16 with no byte order mark; give the log itself, saved as UTF-8")
 	}
-	s.end, s.partial = s.start+n, partial
-	return s.buf[s.start:s.end]
-}
-
-// pieceLen cuts a long line where that is least likely to split a frame.
-func pieceLen(b []byte) int {
-	from := len(b) - memory
-	for _, gap := range [...]string{"\r", `\n`, " "} {
-		if i := bytes.LastIndex(b[from:], []byte(gap)); i >= 0 {
-			return from + i + len(gap)
-		}
-	}
-	return len(b)
-}
-
-func (s *Scanner) fill() {
-	if len(s.buf) == cap(s.buf) {
-		drop := max(0, s.start-memory-1)
-		kept := s.buf[drop:]
-		if len(kept) > cap(s.buf)/2 && cap(s.buf) < MaxLine+2*memory {
-			s.buf = make([]byte, 0, min(4*cap(s.buf), MaxLine+2*memory))
-		}
-		s.buf, s.start, s.end = append(s.buf[:0], kept...), s.start-drop, s.end-drop
-	}
-	for range 100 {
-		n, err := s.from.Read(s.buf[len(s.buf):cap(s.buf)])
-		s.buf, s.err = s.buf[:len(s.buf)+n], err
-		if n > 0 || err != nil {
-			return
-		}
-	}
-	s.err = io.ErrNoProgress
-}
-
-// Ahead returns the whole lines among the next size bytes that are at hand.
-func (s *Scanner) Ahead(size int) []byte {
-	block := s.buf[s.end:min(len(s.buf), s.end+size)]
-	if s.partial {
-		return nil
-	}
-	return block[:bytes.LastIndexByte(block, '\n')+1]
-}
-
-// Skip passes over what Ahead returned.
-func (s *Scanner) Skip(block []byte) {
-	s.No += bytes.Count(block, []byte("\n"))
-	s.end += len(block)
-}
-
-// Before returns up to n whole lines that precede the current one.
-func (s *Scanner) Before(n int) []Line {
-	from := max(0, s.start-memory)
-	text := s.buf[from:s.start]
-	lines := make([]Line, n)
-	for no := s.No - 1; n > 0 && bytes.HasSuffix(text, []byte("\n")); no-- {
-		i := bytes.LastIndexByte(text[:len(text)-1], '\n')
-		if i < 0 && from > 0 {
-			break
-		}
-		n--
-		lines[n], text = Line{no, string(text[i+1 : len(text)-1])}, text[:i+1]
-	}
-	return lines[n:]
-}
-
-// Err returns what ended the text early, if anything did.
-func (s *Scanner) Err() error {
-	if errors.Is(s.err, io.EOF) {
-		return nil
-	}
-	return s.err
 }

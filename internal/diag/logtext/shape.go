@@ -95,24 +95,14 @@ func dropWords(s string, n int) string {
 	return s
 }
 
-// dropEnding removes n words from the end of s, and one space before them.
-func dropEnding(s string, n int) string {
-	for range n {
-		s, _ = lastWord(s)
-	}
-	if n > 0 && s != "" {
-		return s[:len(s)-1]
-	}
-	return s
-}
-
 // TrimPrefix removes from line what has the shape of prefix. ok is false if the
 // line starts otherwise, and so has another writer.
 func TrimPrefix(line, prefix string) (rest string, ok bool) {
 	for {
 		var want, word string
-		if want, prefix = firstWord(prefix); want == "" {
-			return strings.TrimLeft(line, " "), true
+		want, prefix = firstWord(prefix)
+		if want == "" {
+			return strings.TrimLeft(line, " \t"), true
 		}
 		word, rest = firstWord(line)
 		switch glued, starts := cutShape(word, want); {
@@ -138,7 +128,10 @@ func TrimSuffix(line, suffix string) string {
 	if sharedEnding(line, words) < n {
 		return line
 	}
-	return strings.TrimSuffix(dropEnding(line, n), glued)
+	for range n {
+		line, _ = lastWord(line)
+	}
+	return strings.TrimSuffix(strings.TrimRight(line, " \t"), glued)
 }
 
 // Payload returns where line starts to say more than the prefix that it shares
@@ -154,7 +147,9 @@ func Payload(line, previous string) (start int) {
 		}
 		// Two plain words in a row are a repeated sentence, unless a time follows.
 		isTime := isDigit(word[0]) && strings.Count(word, ":") >= 2
-		if last := word[len(word)-1]; isTime || (plain < 2 && (last < 'a' || last > 'z' || hasDigit(word))) {
+		last := word[len(word)-1]
+		isPlain := last >= 'a' && last <= 'z' && !hasDigit(word)
+		if isTime || (plain < 2 && !isPlain) {
 			start, plain = len(line)-len(rest), 0
 		} else {
 			plain++
@@ -187,12 +182,15 @@ func Writer(prefix string) string {
 				letters++
 			}
 		}
-		if letters <= 2 && digits > 2 || letters == 0 || IsLevel(word) {
+		isStamp := letters == 0 || (letters <= 2 && digits > 2)
+		if isStamp || IsLevel(word) {
 			continue
 		}
 		for ; word != ""; word = word[runLen(word):] {
 			// A short number may name a writer, as in "worker-2"; an id does not.
-			if run := word[:runLen(word)]; (isLetter(run[0]) && !hasDigit(run)) || (hasDigit(run) && len(run) <= 3 && digits <= 2) {
+			run := word[:runLen(word)]
+			isShortNumber := hasDigit(run) && len(run) <= 3 && digits <= 2
+			if isShortNumber || (isLetter(run[0]) && !hasDigit(run)) {
 				b = append(b, run...)
 			}
 		}

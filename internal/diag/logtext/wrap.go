@@ -4,111 +4,99 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/plugsafe/plugsafe/internal/lazy"
 )
 
+// Traces are read word by word, so most breaks between words need no repair. This
+// file mends a break inside a word, or inside one of a trace's few phrases.
+
 const (
-	minWrap = 30
-	maxWrap = 400
-	tabStop = 8
+	minWrap, maxWrap = 30, 400
+	tabStop          = 8
 )
 
 // A wrapping is how a terminal or an editor broke long lines.
 type wrapping struct {
 	width int
-	// before and after count the words that were added to each piece afterwards.
-	before, after int
-	// indent counts the spaces that were added after those words.
-	indent int
+	// margin counts the words, such as a quote's ">", that were put before each
+	// piece afterwards, and indent the spaces after those.
+	margin, indent int
 	// atWords is set if only words longer than a line were broken.
 	atWords bool
 }
 
-// join gives emit the lines, with those that were broken inside a word or a
-// phrase made whole, and the index of each one's first piece. Other breaks need
-// no repair: traces are read word by word.
-func join(lines []Line, emit func(int, Line)) {
-	for i := range lines {
-		text := lines[i].Text
-		if strings.Contains(text, "\u00a0") {
-			text = strings.ReplaceAll(text, "\u00a0", " ")
+// unwrap joins the lines that were broken, in place.
+func unwrap(lines []Line) []Line {
+	for i, l := range lines {
+		lines[i].Text = strings.ReplaceAll(l.Text, "\u00a0", " ")
+		if strings.HasSuffix(lines[i].Text, "  ") { // a terminal's padding
+			lines[i].Text = strings.TrimRight(lines[i].Text, " ")
 		}
-		if strings.HasSuffix(text, "  ") { // a terminal's padding
-			text = strings.TrimRight(text, " ")
-		}
-		lines[i].Text = text
 	}
-	w := detect(lines)
+	w, out := detect(lines), lines[:0]
 	for i := 0; i < len(lines); i++ {
-		first, line := i, lines[i]
-		var b strings.Builder
-		for ; i+1 < len(lines); i++ {
-			next, ok := w.continuation(lines[i].Text, line.Text, lines[i+1].Text)
+		line := lines[i]
+		for ; i+1 < len(lines) && len(line.Text) < 20*maxWrap; i++ {
+			rest, ok := w.continuation(lines[i].Text, line.Text, lines[i+1].Text)
 			if !ok {
 				break
 			}
-			b.WriteString(dropEnding(line.Text, w.after))
-			line.Text = next
+			line.Text += rest
 		}
-		if i > first {
-			line.Text = b.String() + line.Text
-		}
-		emit(first, line)
+		out = append(out, line)
 	}
+	return out
 }
 
-// continuation returns what next adds to a line, if it goes on from there.
-// piece is the line without the words that were added before it.
-func (w wrapping) continuation(line, piece, next string) (string, bool) {
-	if len(line) > 4*maxWrap {
-		return "", false
-	}
-	text := dropEnding(piece, w.after)
+// splitPhrase matches a line's end, a line break and the next line's start, where
+// the break is inside a phrase of a trace.
+var splitPhrase = lazy.Regexp(`(?:fatal\nerror:|runtime\nstack:|created\nby|frames\nelided|goroutine\n(?:stack|\d)|\[signal\n|` +
+	`(?:^|[^n] )goroutine \d+(?: \w+=\w+)*\n(?:gp=|mp?=|\[[a-z]))`)
+
+// continuation returns what next adds to text, whose last piece so far is line.
+func (w wrapping) continuation(line, text, next string) (string, bool) {
 	_, last := lastWord(text)
-	if w.width > 0 && w.full(line, last) {
-		rest := dropWords(next, w.before)
+	if w.width > 0 && w.full(line, last) && (!w.atWords || isPath(last)) {
+		rest := dropWords(next, w.margin)
 		rest = rest[min(w.indent, indentOf(rest)):]
-		word, _ := firstWord(dropEnding(rest, w.after))
+		ownPrefix := startsEntry(rest) || sharedWords(line, next) > w.margin+1
 		// A line may fill the width and still be whole.
-		whole := endsFrame(text) && word != "" && !goesOn(last, rest)
-		if word != "" && !whole && !startsEntry(rest) && sharedWords(line, next) <= w.before+1 && (!w.atWords || isPath(last)) {
+		if strings.TrimSpace(rest) != "" && !ownPrefix && (!endsFrame(text) || goesOn(last, rest)) {
 			return rest, true
 		}
 	}
-	if last == "" || !mayBreakAfter(last) {
+	inPath := isPath(last) && strings.ContainsAny(last[len(last)-1:], "-/") // wrapping at words breaks there too
+	if !inPath && !mayEndMidPhrase(text, last) {
 		return "", false
 	}
 	rest := strings.TrimLeft(dropWords(next, sharedWords(line, next)), " \t")
 	word, _ := firstWord(rest)
-	switch {
-	case word == "":
-		return "", false
-	case strings.HasSuffix(last, "-"), strings.HasSuffix(last, "/"): // wrapping at words breaks there too
-		return rest, isPath(last) && isLetter(word[0]) && (strings.HasSuffix(last, "-") || inTrace(word))
+	if inPath {
+		return rest, word != "" && isLetter(word[0]) && (strings.HasSuffix(last, "-") || inTrace(word))
 	}
-	return " " + rest, splitsToken(text, last, word)
+	return " " + rest, splitPhrase().MatchString(text[max(0, len(text)-80):] + "\n" + word)
 }
 
-func mayBreakAfter(word string) bool {
-	switch word {
-	case "goroutine", "fatal", "runtime", "created", "[signal", "frames", "m=nil":
+// mayEndMidPhrase spares most lines the pattern.
+func mayEndMidPhrase(text, last string) bool {
+	switch last {
+	case "goroutine", "fatal", "runtime", "created", "[signal", "frames":
 		return true
 	}
-	c := word[len(word)-1]
-	return c == '-' || c == '/' || isDigits(word) || strings.HasPrefix(word, "gp=") || strings.HasPrefix(word, "m=") || strings.HasPrefix(word, "mp=")
+	end := text[max(0, len(text)-80):]
+	return last != "" && (isDigit(last[0]) || strings.Contains(last, "=")) && strings.Contains(end, "goroutine ") && !strings.Contains(end, "in goroutine ")
 }
 
-// splitsToken reports whether a break between two words is inside one of the
-// phrases of a trace.
-func splitsToken(text, last, next string) bool {
-	switch last + " " + next {
-	case "fatal error:", "runtime stack:", "created by", "frames elided...", "goroutine stack":
-		return true
+// full reports whether a line reaches the edge. One with a file's place may seem
+// to miss it or pass it, since its tab has been dropped or made into spaces.
+func (w wrapping) full(line, last string) bool {
+	if len(line) <= w.width-tabStop {
+		return false
 	}
-	if last == "[signal" || (last == "goroutine" && isDigits(next)) {
-		return true
-	}
-	return !strings.Contains(text, "created by") && !IsLevel(next) && (strings.HasPrefix(next, "gp=") || strings.HasPrefix(next, "m=") ||
-		strings.HasPrefix(next, "mp=") || len(next) > 1 && next[0] == '[' && isLetter(next[1]) && (!isDigits(last) || strings.HasSuffix(text, "goroutine "+last)))
+	off := utf8.RuneCountInString(line) - w.width
+	hadTab := indented(line) || (off == -1 && !strings.HasSuffix(last, "-"))
+	return off == 0 || (off > -tabStop && off < tabStop && isPath(last) && hadTab)
 }
 
 // goesOn reports whether rest adds to a line that seems whole: more digits, an
@@ -116,185 +104,87 @@ func splitsToken(text, last, next string) bool {
 func goesOn(last, rest string) bool {
 	word, _ := firstWord(rest)
 	digits := strings.TrimRight(word, ":")
-	return isDigits(digits) && !strings.HasSuffix(last, ")") && len(digits) < 4 || strings.IndexByte(".+:", word[0]) >= 0 && !strings.HasPrefix(word, "...")
+	if digits != "" && strings.Trim(digits, "0123456789") == "" {
+		return len(digits) < 4 && !strings.HasSuffix(last, ")")
+	}
+	return strings.IndexByte(".+:", word[0]) >= 0 && !strings.HasPrefix(word, "...")
 }
 
-func isPath(word string) bool {
-	return strings.Contains(word, "/") && !strings.Contains(word, "=") && !strings.Contains(word, "://") && !strings.HasSuffix(word, ",") && !strings.HasSuffix(word, ":")
-}
-
-// full reports whether a line reaches the edge. One that had a tab may seem to
-// miss it, or pass it.
-func (w wrapping) full(line, last string) bool {
-	if len(line) < w.width-tabStop {
-		return false
-	}
-	n := utf8.RuneCountInString(line)
-	return n == w.width || (len(line) == w.width && n > w.width-tabStop) ||
-		(n > w.width-tabStop && n < w.width+tabStop && isPath(last) && (indented(line) || n == w.width-1 && !strings.HasSuffix(last, "-")))
-}
-
-func indentOf(s string) int { return len(s) - len(strings.TrimLeft(s, " \t")) }
-
-func indented(line string) bool {
-	return strings.Contains(line, "\t") || strings.Contains(line, "    ")
-}
-
-// detect looks for lines of one width that stop in the middle of a trace's
-// line, with none wider around them.
-func detect(lines []Line) wrapping {
-	widths, traced := make([]int, len(lines)), make([]bool, len(lines))
-	for i, l := range lines {
-		widths[i], traced[i] = utf8.RuneCountInString(l.Text), inTrace(l.Text)
-	}
-	if w := detectInLog(lines, widths); w.width > 0 {
-		return w
-	}
-	witnesses, best := map[int][]int{}, 0
-	for i := range len(lines) - 1 {
-		from, to := max(0, i-4), min(len(lines), i+5)
-		width := widths[i]
-		if width < minWrap || width > maxWrap || !slices.Contains(traced[from:to], true) {
-			continue
-		}
-		widest := true
-		for j := from; j < to && widest; j++ {
-			widest = widths[j] <= width || (widths[j] < width+tabStop && indented(lines[j].Text))
-		}
-		if widest && breaksLine(lines[i].Text, lines[i+1].Text) {
-			if witnesses[width] = append(witnesses[width], i); len(witnesses[width]) > len(witnesses[best]) {
-				best = width
-			}
-		}
-	}
-	wider := 0
-	for i, width := range widths {
-		if traced[i] && width >= best+tabStop {
-			wider++
-		}
-	}
-	if wider > len(witnesses[best]) {
-		return wrapping{}
-	}
-	return confirm(lines, witnesses[best], best)
-}
-
-// detectInLog looks for log entries that break at one width, with no wider line
-// around them.
-func detectInLog(lines []Line, widths []int) wrapping {
-	atEdge, best := map[int]int{}, 0
+// detect looks for broken lines of one width, with no wider line around them. If
+// many break short of that width too, the wrapping is at words.
+func detect(lines []Line) (w wrapping) {
+	atEdge := map[int][]int{} // the broken lines, by width
 	var broken []int
 	for i := range len(lines) - 1 {
-		line, next, width := lines[i].Text, lines[i+1].Text, widths[i]
-		if next == "" || width > maxWrap || !startsEntry(line) || startsEntry(next) || sharedWords(line, next) > 0 {
+		line, next := lines[i].Text, lines[i+1].Text
+		if len(line) < minWrap || len(line) > maxWrap || !breaks(line, next) {
 			continue
 		}
-		if broken = append(broken, i); width >= minWrap && width == slices.Max(widths[max(0, i-1):min(len(lines), i+3)]) {
-			if atEdge[width]++; atEdge[width] > atEdge[best] {
-				best = width
+		width := utf8.RuneCountInString(line)
+		broken = append(broken, i)
+		wider := func(l Line) bool {
+			over := utf8.RuneCountInString(l.Text) - width
+			return over >= tabStop || (over > 0 && !indented(l.Text))
+		}
+		around := lines[max(0, i-1):min(len(lines), i+3)]
+		if startsEntry(line) { // the entries beside it may be from another paste
+			around = lines[i : i+2]
+		}
+		if !slices.ContainsFunc(around, wider) {
+			atEdge[width] = append(atEdge[width], i)
+			if len(atEdge[width]) > len(atEdge[w.width]) {
+				w.width = width
 			}
 		}
 	}
-	// Wrapping at words leaves short lines. Otherwise only one that lost its padding is.
-	short := len(slices.DeleteFunc(broken, func(i int) bool {
-		return widths[i] == best || (widths[i] < best && widths[i] > best-tabStop && strings.HasSuffix(lines[i].Text, ":"))
-	}))
-	if atEdge[best] < 2 || atEdge[best] < 4*short {
+	witnesses := atEdge[w.width]
+	if len(witnesses) == 0 || (len(witnesses) == 1 && !endsMidFrame(lines[witnesses[0]].Text, lines[witnesses[0]+1].Text)) {
 		return wrapping{}
 	}
-	return wrapping{width: best}
-}
-
-// startsEntry reports whether a line starts as a logger's does, with a level.
-func startsEntry(text string) bool {
-	for range 3 {
-		var word string
-		if word, text = firstWord(text); IsLevel(word) {
-			return true
-		}
-	}
-	return false
-}
-
-// confirm tells a wrapping from one writer's repeated line, which has one width too.
-func confirm(lines []Line, witnesses []int, width int) wrapping {
-	var before, after []int
-	sure := false
+	w.margin, w.indent = maxWrap, maxWrap
 	for _, i := range witnesses {
-		line, next := lines[i].Text, lines[i+1].Text
-		b, a := sharedWords(line, next), sharedEnding(line, next)
-		before, after = append(before, b), append(after, a)
-		piece, rest := dropEnding(dropWords(line, b), a), dropWords(next, b)
-		_, last := lastWord(piece)
-		word, _ := firstWord(rest)
-		sure = sure || (inTrace(piece) && len(witnesses) > 1 && !strings.HasSuffix(last, "]")) || startsMidFrame(rest) || splitsWord(piece, last, word) ||
-			(isPath(last) && (strings.TrimSpace(piece) == last || inTrace(last+word) || strings.HasSuffix(word, "()") || strings.Contains(last+word, ".go:")))
+		w.margin = min(w.margin, sharedWords(lines[i].Text, lines[i+1].Text))
 	}
-	if !sure {
-		return wrapping{}
-	}
-	slices.Sort(before)
-	slices.Sort(after)
-	w := wrapping{width: width, before: before[(len(before)-1)/3], after: after[(len(after)-1)/3]}
-	w.indent = maxWrap
 	for _, i := range witnesses {
-		w.indent = min(w.indent, indentOf(dropWords(lines[i].Text, w.before)), indentOf(dropWords(lines[i+1].Text, w.before)))
+		w.indent = min(w.indent, indentOf(dropWords(lines[i].Text, w.margin)), indentOf(dropWords(lines[i+1].Text, w.margin)))
 	}
-	// Only wrapping at words leaves a short line in the middle of a frame.
-	for i, l := range lines[:len(lines)-1] {
-		text := strings.TrimRight(dropEnding(l.Text, w.after), " ")
-		next := dropWords(lines[i+1].Text, w.before)
-		word, _ := firstWord(next)
-		if len(l.Text) == width && strings.HasSuffix(text, ",") && strings.HasPrefix(next, "0x") { // the space is gone
-			w.atWords = true
-		}
-		if len(l.Text) < width-1 && !indented(strings.TrimSpace(text)) && (inTrace(text) && strings.HasSuffix(text, ",") ||
-			len(word) > 3 && word[1:4] == "p=0" || strings.HasPrefix(word, "pc=0") || strings.HasPrefix(word, "+0x") || word == "in" && strings.Contains(text, "/")) {
-			w.atWords = true
-		}
-	}
+	short := slices.DeleteFunc(broken, func(i int) bool {
+		width := utf8.RuneCountInString(lines[i].Text)
+		return width >= w.width-1 || indented(strings.TrimSpace(lines[i].Text))
+	})
+	w.atWords = 3*len(short) > len(witnesses)
 	return w
 }
 
-func breaksLine(line, next string) bool {
-	shared, ending := sharedWords(line, next), sharedEnding(line, next)
-	line, next = dropEnding(dropWords(line, shared), ending), dropEnding(dropWords(next, shared), ending)
-	if strings.TrimSpace(next) == "" || endsFrame(line) {
+// breaks reports whether a line of a trace or a log seems to go on in the next.
+func breaks(line, next string) bool {
+	if endsFrame(line) || startsEntry(next) || sharedEnding(line, next) > 0 { // the last is a logger's suffix
 		return false
 	}
-	if strings.Contains(line, "created by ") && strings.Contains(next, ".go:") {
+	shared := sharedWords(line, next)
+	rest := strings.TrimSpace(dropWords(next, shared))
+	switch {
+	case rest == "", strings.Contains(line, "created by ") && strings.Contains(rest, ".go:"):
 		return false
-	}
-	if strings.Contains(line, `{"`) {
+	case strings.Contains(line, `{"`):
 		return !strings.HasSuffix(line, "}")
+	case shared == 0 && startsEntry(line) && !strings.Contains(line, "panic: "):
+		return true
 	}
-	// What follows a whole call or place is a suffix, not a piece of a frame.
-	i := max(strings.LastIndex(line, ") "), strings.LastIndex(line, "):"), strings.LastIndex(line, `)"`))
-	return (i < 0 || !inTrace(line[:i+1])) && (!strings.Contains(line, " +0x") || strings.Contains(line, "p=0x") || strings.HasSuffix(line, "+0x"))
+	_, last := lastWord(line)
+	return inTrace(line) || endsMidFrame(line, next) || (inTrace(rest) && (shared == 0 || isPath(last)))
 }
 
-func inTrace(s string) bool {
-	return strings.Contains(s, "(0x") || strings.Contains(s, "{0x") || strings.Contains(s, "+0x") ||
-		strings.Contains(s, ", 0x") || strings.Contains(s, "(...)")
-}
-
-// splitsWord reports whether two pieces make one word of a trace, as they do
-// where a long prefix leaves room for only a few letters.
-func splitsWord(piece, last, next string) bool {
-	whole, _, _ := strings.Cut(last+next, "/")
-	switch whole {
-	case "panic:", "fatal", "goroutine", "[running]:", "created", "github.com", "google.golang.org", "internal":
-		return last != "" && len(last) < len(whole)
-	}
-	return strings.HasSuffix(piece, ": "+last) && strings.Trim(last, "abcdefghijklmnopqrstuvwxyz./") == "" && inTrace(next)
-}
-
-// startsMidFrame reports whether s cannot be the start of a trace's line.
-func startsMidFrame(s string) bool {
-	word, _ := firstWord(s)
+// endsMidFrame reports whether a break is surely inside a frame.
+func endsMidFrame(line, next string) bool {
+	rest := dropWords(next, sharedWords(line, next))
+	word, _ := firstWord(rest)
+	_, last := lastWord(line)
 	name, _, isCall := strings.Cut(word, "(")
-	return (isCall && inTrace(word) && name != "panic" && !strings.Contains(name, ".")) || strings.HasPrefix(word, "0x") ||
-		(strings.Contains(s, "+0x") && !strings.Contains(s, "/"))
+	lacksPackage := isCall && inTrace(word) && name != "panic" && !strings.Contains(name, ".")
+	lacksFolder := strings.Contains(rest, "+0x") && !strings.Contains(rest, "/")
+	endsPath := isPath(last) && (inTrace(word) || strings.HasSuffix(word, "()") || strings.Contains(last+word, ".go:"))
+	return lacksPackage || lacksFolder || endsPath || strings.HasPrefix(word, "0x")
 }
 
 // endsFrame reports whether s ends as a whole line of a trace does.
@@ -305,10 +195,30 @@ func endsFrame(s string) bool {
 	case strings.HasSuffix(word, ")"):
 		open := strings.LastIndexByte(word, '(')
 		return open < 1 || word[open-1] != '.' // not a receiver
-	case strings.HasPrefix(word, "+0x"), strings.Contains(word, "pc=0x"):
+	case strings.HasPrefix(word, "+0x"), strings.HasPrefix(word, "pc=0x"):
 		return !strings.HasSuffix(word, "x")
 	}
 	return strings.HasSuffix(word, "]:") || (len(place) < len(word) && strings.HasSuffix(place, ".go:"))
 }
 
-func isDigits(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
+// startsEntry reports whether a line starts as a logger's does, with a level.
+func startsEntry(text string) bool {
+	for range 3 {
+		var word string
+		word, text = firstWord(text)
+		if IsLevel(word) {
+			return true
+		}
+	}
+	return false
+}
+
+func inTrace(s string) bool { return containsAny(s, "(0x", "{0x", "+0x", ", 0x", "(...)") }
+
+func isPath(word string) bool {
+	return strings.Contains(word, "/") && !containsAny(word, "=", "://") && strings.TrimRight(word, ",:") == word
+}
+
+func indentOf(s string) int { return len(s) - len(strings.TrimLeft(s, " \t")) }
+
+func indented(line string) bool { return containsAny(line, "\t", "    ") }

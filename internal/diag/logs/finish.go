@@ -1,0 +1,163 @@
+package logs
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/known"
+	"github.com/plugsafe/plugsafe/internal/diag/printable"
+	"github.com/plugsafe/plugsafe/internal/diag/scrub"
+)
+
+// A fact is a line of evidence about some lines of the text.
+type fact struct {
+	kind factKind
+	span
+	text string
+	// These are the symptom's, in a quote.
+	cause   diag.Cause
+	message string
+}
+
+type factKind uint8
+
+const (
+	pointer factKind = iota // it only says what stands there
+	quote
+)
+
+// unnamed is Build.Name when the text shows only a program's role.
+var unnamed = map[string]string{RolePlugin: "a plugin", RoleHost: "the host"}
+
+// finish completes a crash with what the whole text says, and scrubs it.
+func (p *parser) finish(c *crash) Finding {
+	c.who = p.versioned(c.who)
+	c.Build.Name, c.Count, c.Recovered = cmp.Or(c.who.name, unnamed[c.who.role]), c.count(), c.survived()
+	c.Signature = fields.Signature(&c.Crash)
+
+	// Of several calls that failed together, the text does not show the guilty one.
+	if len(c.calls) == 1 {
+		c.addScope(fields.ScopeRPC, c.calls[0])
+	}
+	if len(c.resources) == 1 {
+		c.addScope(fields.ScopeVertex, c.resources[0])
+	}
+	if c.who.role != RoleHost {
+		c.addScope(fields.ScopeHost, strings.TrimSpace(p.host+" "+p.versions[p.host]))
+	}
+	// A debug log holds secrets that we cannot know, and a live run's output goes to
+	// a CI log. Only what log.Fatal meant for the user is quoted there.
+	if c.extent != noTrace || (p.Live && (c.Message != "exit status 1" || routineWords().MatchString(c.lastWords))) {
+		c.lastWords = ""
+	}
+	c.Evidence = p.evidence(c)
+
+	f := Finding{Crash: c.Crash, Role: c.who.role, Line: c.line}
+	f.AddVersions(addNew(c.versions, c.who.version))
+	if len(f.Notes) == 0 {
+		f.notes = p.notes(c)
+		f.MarkKnown(f.Known)
+	}
+	f.scrub()
+	return f
+}
+
+// AddVersions adds to the versions in which the failure was seen. Build.Version
+// is the newest.
+func (f *Finding) AddVersions(versions []string) {
+	all := slices.SortedFunc(slices.Values(slices.Concat(f.Versions, versions)), func(a, b string) int {
+		order, _ := known.Compare(a, b)
+		return cmp.Or(order, cmp.Compare(a, b))
+	})
+	f.Versions, f.Build.Version = slices.Compact(all), ""
+	if len(all) > 0 {
+		f.Build.Version = f.Versions[len(f.Versions)-1]
+	}
+}
+
+var (
+	logStamp     = compiled(`^[^="]{0,120}?\[(?:TRACE|DEBUG|INFO|WARN|ERROR)\] +`)
+	routineWords = compiled(`\[(?:TRACE|DEBUG|INFO|WARN)\]|@module=`)
+)
+
+func withoutStamp(line string) string { return logStamp().ReplaceAllString(line, "") }
+
+// evidence prints where the crash stands, what it says itself, and then its symptoms.
+func (p *parser) evidence(c *crash) (lines []string) {
+	slices.SortStableFunc(c.facts, func(a, b fact) int { return a.first - b.first })
+	add := func(kind factKind) {
+		for _, f := range c.facts {
+			// The user of a live run has just seen the host's errors, again and again.
+			echo := f.kind == pointer || (f.cause == diag.CauseConnectionLost && c.Cause != f.cause)
+			switch text := oneLine(withoutStamp(f.text)); {
+			case f.kind != kind, p.Live && echo:
+			case p.Live:
+				lines = append(lines, text)
+			case f.first == f.last:
+				lines = append(lines, fmt.Sprintf("line %d: %s", f.first, text))
+			default:
+				lines = append(lines, fmt.Sprintf("lines %d-%d: %s", f.first, f.last, text))
+			}
+		}
+	}
+	add(pointer)
+	lines = append(lines, c.Evidence...)
+	if c.lastWords != "" {
+		lines = append(lines, "The plugin's last log line: "+c.lastWords)
+	}
+	add(quote)
+	if len(c.resources) > 1 {
+		lines = append(lines, "Calls that failed with it: "+strings.Join(c.resources, ", "))
+	}
+	return lines
+}
+
+// scrub covers every field: a pasted report may hold anything in any.
+func (f *Finding) scrub() {
+	const maxMessage, maxEvidence, maxField = 2048, 300, 256
+	s := scrub.New(nil)
+	line := func(limit int, texts ...*string) {
+		for _, text := range texts {
+			*text = strings.ReplaceAll(s.Scrub(*text, limit), "\n", " ")
+		}
+	}
+	lines := func(limit int, texts []string) {
+		for i := range texts {
+			line(limit, &texts[i])
+		}
+	}
+	// A function's name is not free text: "oauth2.Token" is no secret.
+	frame := func(fr *diag.Frame) {
+		fr.Function = printable.Line(fr.Function, 4*maxField)
+		line(2*maxField, &fr.File)
+	}
+	f.Message, f.Culprit, f.Log = s.Scrub(f.Message, maxMessage), printable.Line(f.Culprit, 4*maxField), nil
+	b := &f.Build
+	line(maxField, &f.Kind, &f.Type, &f.Advice, &b.Name, &b.Version, &b.Module, &b.Package, &b.Revision, &b.GoVersion, &b.OS, &b.Arch)
+	line(2*maxField, &f.Report, &b.IssueURL)
+	line(maxMessage, &b.SDKs)
+	lines(maxEvidence, f.Evidence)
+	lines(maxEvidence, f.Shape)
+	lines(maxMessage, f.Notes)
+	lines(maxField, f.Versions)
+	for i := range f.Frames {
+		frame(&f.Frames[i])
+	}
+	if f.CreatedBy != nil {
+		frame(f.CreatedBy)
+	}
+	for i := range f.Scopes {
+		scope := &f.Scopes[i]
+		if scrub.SecretKey(scope.Key) {
+			scope.Value = scrub.Redacted
+		}
+		line(maxField, &scope.Key, &scope.Value)
+	}
+	if k := f.Known; k != nil {
+		line(maxMessage, &k.Link, &k.FixedIn, &k.Workaround)
+	}
+}

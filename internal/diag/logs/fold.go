@@ -1,0 +1,251 @@
+package logs
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/symbol"
+)
+
+const (
+	// near is how many lines may lie between a death and the host's word of it.
+	near = 60
+	// panicStatus is how a Go program ends after a trace.
+	panicStatus = "exit status 2"
+	maxQuotes   = 8
+)
+
+// findings folds everything that the text showed into distinct failures.
+func (p *parser) findings() []Finding {
+	for len(p.traces.open) > 0 {
+		p.traces.close(p.traces.open[0])
+	}
+	p.foldViews()
+
+	// A symptom goes to a failure that explains it, so those that say most come first.
+	list := p.symptoms.list
+	slices.SortStableFunc(list, func(a, b symptom) int { return cmp.Compare(a.kind, b.kind) })
+	for _, s := range list {
+		for _, c := range p.crashes {
+			if s.message == panicStatus && c.who.matches(s.who) {
+				c.exits += 1 + s.repeats
+			}
+		}
+	}
+	for _, s := range list {
+		p.foldSymptom(s)
+	}
+	if s := p.symptoms.shutdown; s != nil && len(p.crashes) == 0 {
+		p.foldSymptom(*s)
+	}
+
+	slices.SortStableFunc(p.crashes, func(a, b *crash) int { return a.line - b.line })
+	findings := make([]Finding, len(p.crashes))
+	for i, c := range p.crashes {
+		findings[i] = p.finish(c)
+	}
+	return findings
+}
+
+// foldViews merges each partial view of a crash into a fuller one.
+func (p *parser) foldViews() {
+	someoneDied := slices.ContainsFunc(p.symptoms.list, func(s symptom) bool { return s.kind == announced || s.message == panicStatus })
+	slices.SortStableFunc(p.crashes, func(a, b *crash) int { return cmp.Compare(b.extent, a.extent) })
+	var kept []*crash
+	for _, c := range p.crashes {
+		if i := slices.IndexFunc(kept, c.viewOf); i >= 0 {
+			kept[i].counts[viaError] += c.counts[viaError]
+			kept[i].absorb(c)
+		} else if c.extent > onlyOthers || someoneDied { // else it is a dump that someone asked for
+			kept = append(kept, c)
+		}
+	}
+	p.crashes = kept
+}
+
+// viewOf reports whether c shows part of what whole does.
+func (c *crash) viewOf(whole *crash) bool {
+	switch {
+	case c.extent == wholeTrace || !c.who.matches(whole.who):
+		return false
+	case c.extent == onlyOthers, c.ID != "" && c.ID == whole.ID:
+		return true
+	case c.Culprit == "":
+		return c.saysAsMuchAs(whole)
+	case c.Fingerprint != "" && fields.Signature(&c.Crash) == fields.Signature(&whole.Crash):
+		return true
+	case c.short && whole.short:
+		return false
+	case c.short, whole.short:
+		return symbol.Short(c.Culprit) == symbol.Short(whole.Culprit) && (c.Kind == whole.Kind || !c.short)
+	case symbol.Stable(c.Culprit) == symbol.Stable(whole.Culprit):
+		return c.Kind == "" || c.Kind == whole.Kind
+	}
+	// The lower part of a stack, quoted again or cut from its top.
+	return c.extent == lowerFrames && slices.ContainsFunc(whole.Frames, func(f diag.Frame) bool { return f.Function == c.Culprit })
+}
+
+// saysAsMuchAs reports whether c, which has no culprit, agrees with whole in all
+// that it does say.
+func (c *crash) saysAsMuchAs(whole *crash) bool {
+	isTitle := c.extent == onlyWords && c.Kind == "" && c.who.role == ""
+	switch {
+	case c.Message == "" && !c.own:
+		return true
+	case c.Cause != whole.Cause:
+		return false
+	case isTitle: // people reword a message there
+		return whole.extent > onlyWords
+	case c.Kind == whole.Kind && (c.Kind != "" || c.Cause != diag.CausePanic):
+		return true
+	}
+	return whole.Message != "" && (strings.Contains(whole.Message, c.Message) || strings.Contains(c.Message, whole.Message))
+}
+
+// explains reports whether a failure accounts for a symptom.
+func (c *crash) explains(s symptom) bool {
+	if !c.who.matches(s.who) {
+		return false
+	}
+	switch s.kind {
+	case refused:
+		return c.Cause == s.cause
+	case failedStart, silentStart, unrunnable:
+		return c.sameFailedStart(s) || c.diedBeforeHandshake(s)
+	case signalled, reaped, exitStatus:
+		return c.sameEnd(s) || c.killedForItsHandshake(s) || c.endedAfterTrace(s)
+	case announced:
+		return c.leftTrace() || c.Cause == s.cause || c.Message == panicStatus
+	}
+	return !c.survived() // any death loses the connection
+}
+
+func (c *crash) leftTrace() bool { return c.extent != noTrace && !c.survived() }
+
+func (c *crash) isNear(s symptom) bool { return c.distance(s.line) <= near }
+
+// sameFailedStart reports whether s repeats c's reason, or gives none.
+func (c *crash) sameFailedStart(s symptom) bool {
+	return c.Cause == diag.CauseHandshake && (s.kind == unrunnable || s.advice == c.advice)
+}
+
+// diedBeforeHandshake reports whether c is why the host saw no handshake. The host
+// can only say that the plugin printed nothing, so a trace or a kill of the same
+// plugin is the better account.
+func (c *crash) diedBeforeHandshake(s symptom) bool {
+	if s.kind == failedStart {
+		return c.leftTrace() && c.isNear(s)
+	}
+	return c.leftTrace() || c.Cause == diag.CauseKilled
+}
+
+// sameEnd reports whether s is one more line about the exit or kill that c is.
+func (c *crash) sameEnd(s symptom) bool {
+	return c.Cause == s.cause && (s.message == c.Message || s.message == "" || c.extent != noTrace)
+}
+
+// killedForItsHandshake reports whether s is the kill with which go-plugin ends
+// a plugin whose handshake it refuses.
+func (c *crash) killedForItsHandshake(s symptom) bool {
+	return c.Cause == diag.CauseHandshake && c.isNear(s)
+}
+
+// endedAfterTrace reports whether s is how a plugin ended after it printed c.
+func (c *crash) endedAfterTrace(s symptom) bool {
+	switch {
+	case c.who.role == RoleHost || !c.leftTrace():
+		return false
+	case s.message == panicStatus, s.message == "signal: aborted": // the runtime's own ends
+		return true
+	case s.forMemory && c.Cause != diag.CauseOutOfMemory:
+		return false
+	}
+	// The host may kill a plugin that is still printing. But a process ends once,
+	// so a kill is another failure if each trace has its exit already.
+	return c.isNear(s) && s.line >= c.line && c.exits < c.count()
+}
+
+// owns is 1 if a symptom's resource has a type of the provider that failed.
+func (c *crash) owns(s symptom) int {
+	if s.resource != "" && c.who.name == providerOf(s.resource) {
+		return 1
+	}
+	return 0
+}
+
+func (p *parser) foldSymptom(s symptom) {
+	candidates := slices.DeleteFunc(slices.Clone(p.crashes), func(c *crash) bool { return !c.explains(s) })
+	if len(candidates) > 0 {
+		slices.MinFunc(candidates, func(a, b *crash) int {
+			return cmp.Or(b.owns(s)-a.owns(s), a.distance(s.line)-b.distance(s.line))
+		}).take(s)
+		return
+	}
+	// Packer and an old Terraform say no more of a death than "unexpected EOF". It
+	// counts as an error, in a text that shows a plugin's end.
+	isError := !hasLevel(s.quote) || strings.Contains(s.quote, "ERR")
+	if s.kind == bareEOF && (p.symptoms.shutdown == nil || !isError) {
+		return
+	}
+	c := &crash{Crash: diag.Crash{Cause: s.cause, Message: s.message}, line: s.line, advice: s.advice}
+	fields.Complete(&c.Crash)
+	if p.keep(c) {
+		c.take(s)
+	}
+}
+
+// take adds what a symptom says to the failure that it belongs to.
+func (c *crash) take(s symptom) {
+	// A symptom far from a trace may be another plugin's, so it cannot name it.
+	mayName := c.extent == noTrace || c.who.name != "" || c.isNear(s)
+	if mayName && c.who.role != RoleHost && (s.who.name != "" || c.extent == noTrace) {
+		c.who, c.versions = c.who.fill(s.who), addNew(c.versions, s.who.version)
+	}
+	if c.extent == noTrace && s.cause == c.Cause {
+		c.countIn(s)
+	}
+	if s.cause == diag.CauseExit || s.cause == diag.CauseKilled {
+		c.exits++
+		c.lastWords, c.forMemory = cmp.Or(c.lastWords, s.lastWords), c.forMemory || s.forMemory
+	}
+	c.resources, c.calls = addNew(c.resources, s.resource), addNew(c.calls, s.call)
+	c.addScope(fields.ScopeRule, s.rule)
+
+	// One line of each sort is enough, but the kernel's each say something new.
+	quoted := fact{kind: quote, span: span{s.line, s.line}, text: s.quote, cause: s.cause, message: s.message}
+	repeated := slices.ContainsFunc(c.facts, func(f fact) bool {
+		sameSort := f.cause == s.cause && f.message == s.message && !s.forMemory
+		return sameSort || (f.span == quoted.span && strings.Contains(f.text, s.quote))
+	})
+	if s.quote != "" && !repeated && len(c.facts) <= maxQuotes {
+		c.facts = append(c.facts, quoted)
+	}
+}
+
+// An occurrence is a sort of line that a failure with no trace prints once.
+type occurrence struct {
+	kind                      symptomKind
+	logged                    bool
+	message, resource, advice string
+}
+
+// countIn counts a symptom as an occurrence of a failure that has no trace.
+func (c *crash) countIn(s symptom) {
+	if len(c.spans) < maxSpans {
+		c.spans = append(c.spans, span{s.line, s.line})
+	}
+	// One death fails every call in flight, so those count only when the same one fails again.
+	// A refused message is quoted by the plugin, by the host and by whoever reports it.
+	if s.kind == refused || s.kind > unanswered || (s.kind == unanswered && s.resource == "") {
+		return
+	}
+	if c.seen == nil {
+		c.seen = map[occurrence]int{}
+	}
+	key := occurrence{s.kind, hasLevel(s.quote), s.message, s.resource, s.advice}
+	c.seen[key] += 1 + s.repeats
+	c.counts[viaHostLog] = max(c.counts[viaHostLog], c.seen[key])
+}

@@ -1,0 +1,66 @@
+package logs
+
+import (
+	"strings"
+
+	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/diag/notes"
+)
+
+var (
+	execError = compiled(`fork/exec\s+(\S.*?):\s+([\w %/-]*\w)`)
+	strayText = compiled(`^Unrecognized\s*remote\s*plugin\s*message:?[ \t]*(\n?[^\n]*)`)
+)
+
+// handshake reads an error about a plugin that did not start.
+func (p *parser) handshake(h notes.Handshake, s spot) {
+	nearby := s.leadUp(5, 400) + " " + oneLine(s.ahead(4, 600))
+	found := s.symptom(failedStart, diag.CauseHandshake)
+	found.who, found.advice = pluginNear(nearby), h.Advice
+
+	// The system's errors count only if they are the host's, and about a plugin.
+	writer, _ := relayed(s.before())
+	aboutPlugin := found.who.name != "" || strings.Contains(strings.ToLower(nearby), "plugin")
+	if (h.Source != notes.FromGoPlugin && !aboutPlugin) || (h.Source == notes.FromSystem && writer.name != "") {
+		return
+	}
+	if m, ok := execError.find(nearby); ok {
+		file := pluginAt(strings.ReplaceAll(m[1], " ", ""))
+		found.message = m[0]
+		if found.who.name == "" || pluginIn(file.name).name != "" {
+			found.who = file
+		}
+	}
+	switch {
+	case h.Phrase == notes.ForkExec:
+		found.kind = unrunnable
+	case h.Phrase == notes.StrayOutput:
+		if stray := s.strayOutput(); stray != "" {
+			found.message += ": " + stray
+		}
+		found.advice = notes.ForHandshake(found.message)
+	case h.Source == notes.FromLoader: // a program that a running plugin starts prints the same
+		line := s.lines[s.index].Message()
+		found.message, p.symptoms.loader = strings.Clone(clip(line[min(len(line), s.column):], maxQuote)), &found
+		return
+	case strings.HasPrefix(h.Phrase, "ncompatible"):
+		found.message, _, _ = strings.Cut("I"+s.rest(), `"`)
+	}
+	if found.advice == notes.SilentStart {
+		found.kind = silentStart
+		if why := p.symptoms.loader; why != nil && found.line-why.line <= near && why.who.matches(found.who) {
+			found.message, found.advice, found.who = why.message, why.advice, why.who.fill(found.who)
+		}
+	}
+	p.addSymptom(found)
+}
+
+// strayOutput returns what a plugin printed in place of its handshake. On the
+// screen it may be wrapped to the next line.
+func (s spot) strayOutput() string {
+	text := strayText.group(s.ahead(4, 600))
+	if strings.HasPrefix(text, "\n") && hasLevel(s.lines[s.index+1].Text) {
+		return ""
+	}
+	return notes.Stray(text)
+}

@@ -1,0 +1,166 @@
+package logs
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/hosts"
+	"github.com/plugsafe/plugsafe/internal/diag/notes"
+	"github.com/plugsafe/plugsafe/internal/diag/scrub"
+)
+
+// A note is a sentence or two for the reader.
+type note struct {
+	text string
+	// asksToFile is set for one that says where to report the bug.
+	asksToFile bool
+}
+
+// MarkKnown records what a known-issues file says of the bug, which may be nil.
+// A known bug needs no second report, unless it has come back.
+func (f *Finding) MarkKnown(k *diag.Known) {
+	f.Known = cmp.Or(k, f.Known)
+	if len(f.notes) > 0 {
+		f.Notes = nil
+	}
+	for _, n := range f.notes {
+		if !n.asksToFile || k == nil || k.Regression {
+			f.Notes = append(f.Notes, scrub.New(nil).Scrub(n.text, maxQuote))
+		}
+	}
+}
+
+const (
+	forcedAdvice = "The host had finished with the plugin, and killed it because it was slow to exit. No call failed for that."
+	brokerAdvice = "The host and the plugin did not open their second connection within go-plugin's 5 s. This text shows no crash. " +
+		"Look for a machine that is short of CPU or memory, and run fewer jobs at once."
+	interruptAdvice = "The run was interrupted twice, after which the host ends its plugins without waiting. That is the likely cause."
+	lostTraceAdvice = `The host saw a Go panic or fatal error, but its trace is not in this text. It is above this line, after "Stack trace from".`
+)
+
+var typePrefix = compiled(`^(?:module\.[^.]+\.)*(?:data\.|ephemeral\.)?([a-z0-9]+)_\w+\.`)
+
+// providerOf returns the provider that a resource's type belongs to, as a rule.
+func providerOf(resource string) string { return "terraform-provider-" + typePrefix.group(resource) }
+
+// notes says what to do next, and what the text leaves open.
+func (p *parser) notes(c *crash) (all []note) {
+	for _, text := range p.advice(c) {
+		all = append(all, note{text: text})
+	}
+	if c.Cause == diag.CausePanic || c.Cause == diag.CauseFatalError || c.Cause == diag.CauseGoexit {
+		all = append(all, note{c.whereToFile(), true})
+	}
+	if fields.Scope(&c.Crash, fields.ScopeRPC) == "ApplyResourceChange" && !c.Recovered && c.Cause != diag.CauseInvalidUTF8 {
+		all = append(all, note{text: notes.Orphans})
+	}
+	return all
+}
+
+func (p *parser) advice(c *crash) []string {
+	if c.advice != "" {
+		return []string{c.advice}
+	}
+	host := p.hostOf(c)
+	rerun := "Run again with " + cmp.Or(host.DebugLog, "the host's debug log on") + ", and explain that log."
+	switch c.Cause {
+	case diag.CauseOutOfMemory:
+		return []string{"The system refused the Go runtime more memory. The stack shows the last request, which need not be the largest.",
+			notes.LessMemory + " If the input is small, report it to the maintainers."}
+	case diag.CauseKilled:
+		return c.killAdvice(p.Live)
+	case diag.CauseExit:
+		return c.exitAdvice(rerun, p.Live)
+	case diag.CauseInvalidUTF8:
+		return []string{"gRPC refuses a string that is not UTF-8, such as output that was cut inside a character or is in another encoding.",
+			"The plugin must repair such text before it sends it. Until it does, keep that output plain ASCII."}
+	case diag.CauseMessageTooLarge:
+		return []string{"One message between the host and the plugin was over gRPC's limit; the sizes are in bytes. Nothing crashed.",
+			"Look for a very large file or value, and split or exclude it. A newer host and plugin may have a higher limit."}
+	case diag.CauseConnectionLost:
+		if at := p.symptoms.interrupted; at > 0 && at < c.line {
+			return []string{interruptAdvice}
+		}
+		said := []string{"The connection to the plugin was lost. This text does not show why: a crash, a kill and an exit all look like this.", rerun}
+		if len(c.resources) > 0 && c.who.name == "" && typePrefix.group(c.resources[0]) != "" {
+			said = append(said, "Going by the resource's type, the plugin is the "+typePrefix.group(c.resources[0])+" provider.")
+		}
+		return said
+	case diag.CauseCleanExit:
+		return addNew(nil, `Nothing here shows that a plugin died: "received EOF" and "plugin process exited" with no error are part of every shutdown.`, host.WhenSilent)
+	}
+	var inCall string
+	if len(c.functions) > 0 {
+		inCall = "It happened in a call to " + strings.Join(c.functions, ", and in one to ") + ". Other arguments may avoid it: look for null, unknown or sensitive ones."
+	}
+	return addNew(nil, inCall, c.gap())
+}
+
+// hostOf returns the host that a failure happened under, as far as the text shows.
+func (p *parser) hostOf(c *crash) hosts.Host {
+	name := cmp.Or(p.host, hosts.OfPlugin(c.who.name).Name, c.who.name)
+	if name == "" && (len(c.resources) > 0 || c.Message == noResponse) {
+		name = hosts.Terraform
+	}
+	return hosts.Named(name)
+}
+
+// gap says what a damaged trace does not show.
+func (c *crash) gap() string {
+	switch {
+	case c.short && c.Fingerprint == "":
+		return "This is plugsafe's short error. The report that it names has the whole stack and the fingerprint."
+	case c.own:
+		return ""
+	case c.extent == lowerFrames:
+		return "The top of the trace is missing, so a panic is only the likeliest cause, the culprit may be a caller of the real one, and the fingerprint may differ."
+	case c.extent == onlyStack && c.Kind == "":
+		return "The line with the message is missing, so the fingerprint may differ from that of the whole trace."
+	case c.Culprit == "" && (c.Kind == "thread-exhaustion" || len(c.Frames) > 0):
+		return "The goroutine that failed ran none of the program's own code. Look at the other goroutines of the trace."
+	case c.Culprit == "":
+		return `The stack that failed is not in this text. Look for the lines from "goroutine N [running]:" on.`
+	}
+	return ""
+}
+
+func (c *crash) whereToFile() string {
+	switch c.who.role {
+	case RoleHost:
+		return "The host itself failed, not a plugin. Try its latest version, and report this to its maintainers with the whole trace."
+	case RolePlugin:
+		return "Try the plugin's latest version, and report this to its maintainers, not the host's, with the whole trace."
+	}
+	return "Report this to the maintainers of the program that printed it, with the whole trace."
+}
+
+func (c *crash) exitAdvice(rerun string, live bool) []string {
+	const ended = "The plugin ended its own process, as log.Fatal and os.Exit do."
+	switch {
+	case c.Message == panicStatus:
+		return []string{"Go exits with status 2 after a panic or a fatal error, but this text has no trace.", rerun}
+	case c.lastWords != "":
+		return []string{ended, "Its last log line may give the reason. Ask its maintainers to return an error instead."}
+	case live:
+		return []string{ended, "Its debug log may give the reason: run again with TF_LOG=debug or TFLINT_LOG=debug. That log can hold secrets."}
+	}
+	return []string{ended, "This text does not show why. " + rerun}
+}
+
+func (c *crash) killAdvice(live bool) []string {
+	bySIGKILL := c.Message == "" || strings.Contains(c.Message, "killed") || strings.HasSuffix(c.Message, "137")
+	switch {
+	case c.forMemory:
+		return []string{"The text shows a kill for lack of memory. " + notes.LessMemory}
+	case bySIGKILL && live: // the caller knows more of the memory than the log does
+		return nil
+	case bySIGKILL:
+		return []string{"SIGKILL came from outside the process: most often from the kernel when memory runs out, or else from a time limit or a person.",
+			`To tell, look for "Killed process" in dmesg, or for OOMKilled in the container's status. If it was memory: ` + strings.ToLower(notes.LessMemory[:1]) + notes.LessMemory[1:]}
+	case containsAny(c.Message, "segmentation", "bus error", "illegal"):
+		return []string{"A fault signal ended the process. A damaged file, an emulated processor or C code can cause that: install the plugin again, for this platform."}
+	}
+	return []string{notes.Signalled}
+}
