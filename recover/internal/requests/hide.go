@@ -19,7 +19,7 @@ const (
 // Hide hides what log lines repeat of a request's values, any of which may be a
 // secret. Values also hold prose and names, so a plain word that is only part of
 // one stays: else "connection" or "policy" would be gone from every line. Base64
-// of text is always hidden. The time is linear in the values.
+// of text, and what looks like a key, are always hidden.
 func Hide(lines, values []string) []string {
 	e := echoes{}
 	for _, line := range lines {
@@ -31,7 +31,7 @@ func Hide(lines, values []string) []string {
 	}
 	hidden := make([]string, len(lines))
 	for i, line := range lines {
-		hidden[i] = e.hide(line)
+		hidden[i] = scrub.Generated(e.hide(line))
 	}
 	return hidden
 }
