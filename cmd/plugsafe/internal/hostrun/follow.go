@@ -45,19 +45,3 @@ func follow(path string, consumed func(offset int64), w io.Writer) (stop func())
 		<-stopped
 	}
 }
-
-// A scratch is a private file for a log that the user did not ask for.
-type scratch struct {
-	path string
-	// discard frees what is before offset, where the system can.
-	discard func(offset int64)
-	remove  func()
-}
-
-func tempScratch() (scratch, error) {
-	f, err := os.CreateTemp("", "plugsafe-*.log")
-	if err != nil {
-		return scratch{}, err
-	}
-	return scratch{f.Name(), func(int64) {}, func() { _ = os.Remove(f.Name()) }}, f.Close()
-}

@@ -35,7 +35,9 @@ func Run(name string, args []string) (Outcome, error) {
 	cmd := exec.Command(name, args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	log, logWriter := io.Pipe()
-	finish, unread := tapLog(cmd, logWriter)
+	temp := newFolder()
+	defer temp.remove()
+	finish, unread := tapLog(cmd, temp, logWriter)
 	read := make(chan []explain.Finding, 1)
 	go func() {
 		result, _ := explain.Read(log)
@@ -44,7 +46,8 @@ func Run(name string, args []string) (Outcome, error) {
 	}()
 
 	memory := death.Memory{Before: proc.OwnMemory(), Whose: "the run's largest process"}
-	err := runWithSignals(cmd)
+	var stop stopRequests
+	err := runWithSignals(cmd, stop.note)
 	finish()
 	_ = logWriter.Close()
 	if cmd.ProcessState == nil {
@@ -57,8 +60,7 @@ func Run(name string, args []string) (Outcome, error) {
 		outcome.Exit = death.ExitOf(status)
 	}
 	for _, f := range <-read {
-		// A lost connection in a run that succeeded was part of a shutdown.
-		if f.Recovered || f.Cause == diag.CauseCleanExit || (f.Cause == diag.CauseConnectionLost && cmd.ProcessState.Success()) {
+		if !isNews(f.Crash, outcome.Exit, stop.endedPlugins() && !memory.KillsRose()) {
 			continue
 		}
 		retell(&f.Crash)
@@ -70,16 +72,46 @@ func Run(name string, args []string) (Outcome, error) {
 	return outcome, nil
 }
 
+// isNews reports whether a failure in the log is one to tell the user of.
+// cancelled means that the user, or their CI system, had the plugins ended.
+func isNews(c diag.Crash, host death.Exit, cancelled bool) bool {
+	switch c.Cause {
+	case diag.CauseCleanExit:
+		return false
+	case diag.CauseKilled:
+		return !cancelled
+	case diag.CauseConnectionLost: // in a run that succeeded, it was part of a shutdown
+		return !cancelled && host != death.Exit{Known: true}
+	}
+	return !c.Recovered
+}
+
+// stopRequests counts the signals that ask a run to stop.
+type stopRequests struct{ interrupts, others int }
+
+func (r *stopRequests) note(s os.Signal) {
+	switch s {
+	case os.Interrupt:
+		r.interrupts++
+	case syscall.SIGTERM, syscall.SIGHUP:
+		r.others++
+	}
+}
+
+// endedPlugins reports whether the signals are reason enough for a plugin's end.
+// Plugins ignore an interrupt, but at the second one their host kills them.
+func (r *stopRequests) endedPlugins() bool { return r.interrupts > 1 || r.others > 0 }
+
 // tapLog arranges for cmd's log to be copied to log. It turns logging on only if
 // the user has not, and then keeps that log from the user's screen and disk.
 // finish is to be called once cmd has ended.
-func tapLog(cmd *exec.Cmd, log io.Writer) (finish func(), err error) {
+func tapLog(cmd *exec.Cmd, temp folder, log io.Writer) (finish func(), err error) {
 	if hosts.Named(filepath.Base(cmd.Args[0])).Name == hosts.TFLint {
 		return tapTFLint(cmd, log), nil
 	}
 	// Any other command may be a wrapper round Terraform or OpenTofu.
 	if !proc.Logs("TF_LOG", "TF_LOG_CORE", "TF_LOG_PROVIDER") {
-		scratch, err := newScratch()
+		scratch, err := newScratch(cmd.Path, temp)
 		if err != nil {
 			return func() {}, err
 		}
@@ -88,7 +120,7 @@ func tapLog(cmd *exec.Cmd, log io.Writer) (finish func(), err error) {
 		stop := follow(scratch.path, scratch.discard, log)
 		return func() {
 			stop()
-			scratch.remove()
+			_ = scratch.Close()
 		}, nil
 	}
 	if path := os.Getenv("TF_LOG_PATH"); path != "" && !strings.HasPrefix(path, "/dev/") {

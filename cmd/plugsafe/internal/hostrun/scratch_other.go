@@ -2,4 +2,6 @@
 
 package hostrun
 
-func newScratch() (scratch, error) { return tempScratch() }
+func namelessScratch(string) (scratch, bool) { return scratch{}, false }
+
+func (scratch) discard(int64) {}

@@ -11,11 +11,15 @@ import (
 )
 
 // The console gives Ctrl-C to the host itself, so we only have to outlive it.
-func runWithSignals(cmd *exec.Cmd) error {
-	signals := make(chan os.Signal, 1)
+func runWithSignals(cmd *exec.Cmd, saw func(os.Signal)) error {
+	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, os.Interrupt)
 	defer signal.Stop(signals)
-	return cmd.Run()
+	err := cmd.Run()
+	for len(signals) > 0 {
+		saw(<-signals)
+	}
+	return err
 }
 
 // Witness has nothing to do here.

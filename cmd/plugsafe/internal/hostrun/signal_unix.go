@@ -3,6 +3,7 @@
 package hostrun
 
 import (
+	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -25,7 +26,8 @@ func relayed() []os.Signal {
 	return slices.DeleteFunc(all, signal.Ignored) // under nohup, the host is to inherit that
 }
 
-func runWithSignals(cmd *exec.Cmd) error {
+// runWithSignals runs cmd, and tells saw of each signal that it is sent too.
+func runWithSignals(cmd *exec.Cmd, saw func(os.Signal)) error {
 	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, relayed()...)
 	defer signal.Stop(signals)
@@ -39,8 +41,12 @@ func runWithSignals(cmd *exec.Cmd) error {
 	for {
 		select {
 		case err := <-ended:
+			for len(signals) > 0 { // the one that ended it may be waiting here
+				saw(<-signals)
+			}
 			return err
 		case s := <-signals:
+			saw(s)
 			if !sawToo(s.(syscall.Signal)) {
 				_ = cmd.Process.Signal(s)
 			}
@@ -54,27 +60,26 @@ func startWitness() (sawToo func(syscall.Signal) bool, stop func()) {
 	witness.Env = []string{witnessVariable + "=1"}
 	questions, errIn := witness.StdinPipe()
 	answers, errOut := witness.StdoutPipe()
-	started := errIn == nil && errOut == nil && witness.Start() == nil
-	ask := func(s syscall.Signal) bool {
-		message := []byte{byte(s)}
-		if started {
-			if _, err := questions.Write(message); err == nil {
-				if _, err := io.ReadFull(answers, message); err == nil {
-					return message[0] == 1
-				}
-			}
-		}
-		return s == syscall.SIGINT || s == syscall.SIGQUIT // with no witness, take these for the terminal's
-	}
-	if !started {
-		return ask, func() {}
+	if errors.Join(errIn, errOut) != nil || witness.Start() != nil {
+		return isTerminals, func() {}
 	}
 	_, _ = io.ReadFull(answers, make([]byte, 1)) // it is listening
+	ask := func(s syscall.Signal) bool {
+		message := []byte{byte(s)}
+		_, _ = questions.Write(message) // if this fails, so does the read
+		if _, err := io.ReadFull(answers, message); err != nil {
+			return isTerminals(s)
+		}
+		return message[0] == 1
+	}
 	return ask, func() {
 		_ = witness.Process.Kill()
 		_ = witness.Wait()
 	}
 }
+
+// isTerminals guesses, for want of a witness, whether a terminal sent a signal.
+func isTerminals(s syscall.Signal) bool { return s == syscall.SIGINT || s == syscall.SIGQUIT }
 
 // Witness does not return if this process was started as one. Call it first in main.
 func Witness() {
