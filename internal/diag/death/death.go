@@ -97,14 +97,19 @@ func isBareMessage(text []byte) bool {
 	return rest == "" || strings.HasPrefix(rest, "[signal ") || strings.HasPrefix(rest, "\t")
 }
 
-// fitTrace readies the crash of a trace for a report.
-func (f Facts) fitTrace(c *diag.Crash) {
+// HideHomes takes home folders, which hold a person's name, out of a crash's frames.
+func HideHomes(c *diag.Crash) {
 	for i := range c.Frames {
 		c.Frames[i].File = scrub.Home(c.Frames[i].File)
 	}
 	if c.CreatedBy != nil {
 		c.CreatedBy.File = scrub.Home(c.CreatedBy.File)
 	}
+}
+
+// fitTrace readies the crash of a trace for a report.
+func (f Facts) fitTrace(c *diag.Crash) {
+	HideHomes(c)
 	c.Evidence = nil // the trace's may quote a second panic, which is free text
 	if f.Exit.Known {
 		c.Evidence = []string{"The process ended with " + f.Exit.String() + "."}

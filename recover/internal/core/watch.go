@@ -17,8 +17,20 @@ type Watcher interface {
 // Watch sets the guard's watcher.
 func (g *Guard) Watch(w Watcher) { g.watcher.Store(&w) }
 
-// Watched reports whether the guard has a watcher.
-func (g *Guard) Watched() bool { return g.watching() != nil }
+// Watched reports whether the monitor watches the guard.
+func (g *Guard) Watched() bool {
+	if calls, ok := g.watching().(*callTable); ok {
+		return calls.Watcher != noMonitor{}
+	}
+	return g.watching() != nil
+}
+
+// NoteServed tells the watcher, if there is one, that an end is to be expected.
+func (g *Guard) NoteServed() {
+	if w := g.watching(); w != nil {
+		w.Served()
+	}
+}
 
 // NoteInput passes a request to the watcher, if there is one.
 func (g *Guard) NoteInput(data []byte) {

@@ -1,0 +1,115 @@
+package core
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/plugsafe/plugsafe/internal/diag/inquiry"
+)
+
+// AnswerInquiries lets whoever started this plugin ask where its calls wait, if
+// they have said that they may want to. Otherwise it does nothing. See package
+// inquiry.
+func (g *Guard) AnswerInquiries() {
+	path := os.Getenv(inquiry.Variable)
+	if path == "" {
+		return
+	}
+	_ = os.Unsetenv(inquiry.Variable) // it is not meant for the programs that we run
+	conn, err := dialAsker(path)
+	if err != nil {
+		return
+	}
+	calls := &callTable{Watcher: cmp.Or[Watcher](g.watching(), noMonitor{}), inFlight: map[int]*tableEntry{}}
+	g.Watch(calls)
+	go g.answer(conn, calls)
+}
+
+func (g *Guard) answer(conn io.ReadWriteCloser, calls *callTable) {
+	defer conn.Close()
+	for questions := json.NewDecoder(conn); ; {
+		var q inquiry.Question
+		if questions.Decode(&q) != nil {
+			return
+		}
+		answer := inquiry.Answer{PID: os.Getpid(), Calls: calls.olderThan(q.OlderThan)}
+		if len(answer.Calls) > 0 {
+			answer.Build, answer.Dump = g.Build(), allStacks()
+		}
+		_ = json.NewEncoder(conn).Encode(answer) // if the asker has gone, the next read fails
+	}
+}
+
+func allStacks() string {
+	const most = 64 << 20
+	for size := 256 << 10; ; size *= 4 {
+		buf := make([]byte, size)
+		if n := runtime.Stack(buf, true); n < size || size == most {
+			return string(buf[:n])
+		}
+	}
+}
+
+// A callTable keeps the calls in flight, and passes all on to the monitor.
+type callTable struct {
+	Watcher
+
+	mu       sync.Mutex
+	inFlight map[int]*tableEntry // by goroutine
+}
+
+type tableEntry struct {
+	inquiry.Call
+	began       time.Time
+	monitorSlot int
+	told        bool
+}
+
+func (t *callTable) Enter(rpc, key, subject string) int {
+	call := inquiry.Call{RPC: rpc, Key: key, Subject: subject, Goroutine: GoroutineID()}
+	entry := &tableEntry{Call: call, began: time.Now(), monitorSlot: t.Watcher.Enter(rpc, key, subject)}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.inFlight[call.Goroutine] = entry
+	return call.Goroutine
+}
+
+func (t *callTable) Leave(goroutine int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if slot := t.inFlight[goroutine].monitorSlot; slot >= 0 {
+		t.Watcher.Leave(slot)
+	}
+	delete(t.inFlight, goroutine)
+}
+
+// olderThan answers a question, longest call first.
+func (t *callTable) olderThan(limit time.Duration) (calls []inquiry.Call) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, entry := range t.inFlight {
+		entry.Age = time.Since(entry.began)
+		newlyLate := limit > 0 && entry.Age >= limit && !entry.told
+		if limit == 0 || newlyLate {
+			calls = append(calls, entry.Call)
+		}
+		entry.told = entry.told || newlyLate
+	}
+	slices.SortFunc(calls, func(a, b inquiry.Call) int { return cmp.Compare(b.Age, a.Age) })
+	return calls
+}
+
+// noMonitor is below a callTable when the monitor was not started.
+type noMonitor struct{}
+
+func (noMonitor) Enter(_, _, _ string) int { return -1 }
+func (noMonitor) Leave(int)                {}
+func (noMonitor) Secrets([]string)         {}
+func (noMonitor) Input([]byte)             {}
+func (noMonitor) Served()                  {}
