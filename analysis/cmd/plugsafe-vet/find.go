@@ -2,14 +2,12 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"go/token"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	goanalysis "golang.org/x/tools/go/analysis"
 	"golang.org/x/tools/go/analysis/checker"
@@ -55,12 +53,10 @@ func (r results) all() (findings []finding) {
 // find checks the packages, if every one of them compiles. It reads the source
 // only of those that have changed since they were last checked.
 func find(patterns []string, tags string) (results, error) {
+	l := newLoader(tags)
+	defer l.close()
 	// To name the export files, the go command compiles what it has not yet.
-	config := &packages.Config{Mode: packages.LoadImports | packages.NeedExportFile | packages.NeedModule}
-	if tags != "" {
-		config.BuildFlags = []string{"-tags=" + tags}
-	}
-	pkgs, err := load(config, patterns)
+	pkgs, err := l.load(packages.LoadImports|packages.NeedExportFile, patterns)
 	if err != nil {
 		return results{}, err
 	}
@@ -83,8 +79,7 @@ func find(patterns []string, tags string) (results, error) {
 		patterns = slices.Sorted(maps.Keys(changed))
 	}
 
-	config.Mode = packages.LoadSyntax | packages.NeedModule
-	pkgs, err = load(config, patterns)
+	pkgs, err = l.load(packages.LoadSyntax, patterns)
 	if err != nil {
 		return results{}, err
 	}
@@ -109,40 +104,6 @@ func isVendored(module *packages.Module) bool {
 	}
 	_, err := os.Stat(filepath.Join(module.Dir, "vendor", "modules.txt"))
 	return err == nil
-}
-
-// load reads the packages, or says why they do not compile.
-func load(config *packages.Config, patterns []string) ([]*packages.Package, error) {
-	pkgs, err := packages.Load(config, patterns...)
-	if err != nil && strings.Contains(err.Error(), "inconsistent vendoring") {
-		// "go get" leaves a vendor folder behind go.mod, and "go mod vendor" would
-		// not copy plugsafe until the code imports it. So read the module cache.
-		config.BuildFlags = append(config.BuildFlags, "-mod=readonly")
-		pkgs, err = packages.Load(config, patterns...)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot load the packages, so nothing was checked or changed:\n%s", strings.TrimSpace(err.Error()))
-	}
-	if len(pkgs) == 0 {
-		return nil, errors.New("no Go package matches " + strings.Join(patterns, " "))
-	}
-
-	var problems []string
-	for pkg := range packages.Postorder(pkgs) {
-		if len(pkg.Errors) == 0 {
-			continue
-		}
-		// The first error is the go command's, and has all of the compiler's.
-		problem := strings.TrimSpace(pkg.Errors[0].Msg)
-		if pos := pkg.Errors[0].Pos; pos != "" {
-			problem = relative(pos) + ": " + problem
-		}
-		problems = append(problems, problem)
-	}
-	if len(problems) > 0 {
-		return nil, fmt.Errorf("the code does not compile, so nothing was checked or changed:\n%s", strings.Join(problems, "\n"))
-	}
-	return pkgs, nil
 }
 
 func findingsOf(action *checker.Action) (findings []finding) {

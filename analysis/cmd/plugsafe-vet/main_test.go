@@ -1,6 +1,8 @@
 package main
 
 import (
+	"archive/zip"
+	"bytes"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -187,6 +189,32 @@ func TestAVendorFolderThatIsBehindGoMod(t *testing.T) {
 	newModule(t)
 	put(t, "vendor/modules.txt", "")
 	vet(t, "-fix ./...", 0, "Now run go mod tidy, then go mod vendor.")
+}
+
+// "go get" can raise a library to a version whose own dependencies go.sum lacks.
+func TestAGoSumThatIsBehindGoMod(t *testing.T) {
+	newModule(t)
+	var archive bytes.Buffer
+	files := zip.NewWriter(&archive)
+	file, err := files.Create("example.com/lib@v1.0.0/lib.go")
+	check(t, err)
+	fmt.Fprintln(file, "package lib")
+	check(t, files.Close())
+	proxy := t.TempDir()
+	put(t, proxy+"/example.com/lib/@v/v1.0.0.zip", archive.String())
+	put(t, proxy+"/example.com/lib/@v/v1.0.0.mod", "module example.com/lib\n")
+	put(t, proxy+"/example.com/lib/@v/v1.0.0.info", `{"Version": "v1.0.0"}`)
+	t.Setenv("GOPROXY", "file:///"+strings.TrimPrefix(filepath.ToSlash(proxy), "/"))
+	t.Setenv("GOSUMDB", "off")
+	t.Setenv("GOMODCACHE", t.TempDir())
+	t.Setenv("GOFLAGS", "-modcacherw")
+
+	put(t, "go.mod", goMod+"\nrequire example.com/lib v1.0.0\n")
+	put(t, "lib.go", "package main\n\nimport _ \"example.com/lib\"\n")
+	vet(t, "-fix ./...", 0, "Fixed 1 finding")
+	if _, err := os.Stat("go.sum"); err == nil {
+		t.Error("the command wrote go.sum")
+	}
 }
 
 func TestTheCacheFollowsEditsFlagsAndTags(t *testing.T) {
