@@ -64,18 +64,22 @@ oldest-go:
 	go build ./recover/monitor ./cmd/plugsafe/internal/hostrun && \
 	go $(TEST) ./diag/... ./internal/diag/... ./recover/guard
 
-# A benchmark that runs whole programs gets a number of runs, not a time.
+# These take turns between two sides or run whole programs, so each gets a number
+# of runs. Every other benchmark gets a time.
+CALLS := BesideSentry|RPCEndToEnd
 PROGRAMS := Tflint|Provider|Monitor
-BENCH := test -vet=off -run '^$$' -timeout 60m
+BENCH := go -C test test -vet=off -run '^$$' -timeout 60m
 
 bench: hosts
 	{ \
-		go -C test $(BENCH) ./bench -bench . -skip '$(PROGRAMS)|Apply|Vet' -benchmem -count 5 && \
-		go -C test $(BENCH) $(MODULE)/recover/monitor -bench . -count 5 && \
-		go -C test $(BENCH) ./bench -bench '$(PROGRAMS)' -benchtime 100x && \
-		go -C test $(BENCH) ./bench -bench Apply -benchtime 21x && \
-		go -C test $(BENCH) ./bench -bench Vet -benchtime 11x || echo FAIL; \
+		$(BENCH) ./bench -bench . -skip '$(CALLS)|$(PROGRAMS)|Apply|Vet' -benchmem -count 5 && \
+		$(BENCH) $(MODULE)/recover/... $(MODULE)/internal/... -bench . -count 5 && \
+		$(BENCH) ./bench -bench '$(CALLS)' -benchtime 2000x && \
+		$(BENCH) ./bench -bench '$(PROGRAMS)' -benchtime 100x && \
+		$(BENCH) ./bench -bench Apply -benchtime 61x && \
+		$(BENCH) ./bench -bench Vet -benchtime 11x || echo FAIL; \
 	} | go -C test run ./bench/ratios
 
 stress:
 	go $(TEST) -tags stress -v ./recover/internal/stress
+	go $(TEST) -tags stress -v -run Stress ./recover/tfguard

@@ -7,6 +7,7 @@
 #   old          the oldest Terraform and tflint that we support
 #   lint         golangci-lint
 #   go           the oldest Go that go.mod names
+#   spotlight    Sentry's Spotlight, from npm, and the node that runs it
 #   wine         wine and a linker, from the system's packages (Debian or Ubuntu)
 set -eu
 cd "$(dirname "$0")/.."
@@ -34,6 +35,12 @@ on_path() {
 	done
 }
 
+install_spotlight() {
+	[ -d .tools/spotlight/node_modules/@spotlightjs ] ||
+		PATH="$PWD/.tools/spotlight/bin:$PATH" npm install --prefix .tools/spotlight --ignore-scripts --no-audit --no-fund --silent \
+			@spotlightjs/spotlight@4.11.8 hono@4.12.25
+}
+
 install_wine() {
 	echo "Installing wine"
 	as_root=
@@ -49,6 +56,7 @@ for name in "$@"; do
 	old) install old tflint terraform=1.5.7 tflint=0.58.1 ;;
 	lint) install lint golangci-lint golangci-lint=2.12.2 ;;
 	go) install go go "go-nocgo=$(sed -n 's/^go //p' go.mod)" ;;
+	spotlight) install spotlight node nodejs=22 && install_spotlight ;;
 	wine) on_path wine ld || install_wine ;;
 	*) echo "install-tools.sh: no set is named $name" >&2 && exit 2 ;;
 	esac

@@ -20,11 +20,11 @@ import (
 	"testing"
 
 	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/report/publish"
 	"github.com/plugsafe/plugsafe/internal/report/store"
-	"github.com/plugsafe/plugsafe/recover/internal/core"
 )
 
-type inline = core.Inline //nolint:unused // embedded for its method
+type inline = publish.Inline //nolint:unused // embedded for its method
 
 // A Recorder is a reporter that records crashes. A guard gives it each one
 // before the call that crashed returns, so a test needs no Flush.
