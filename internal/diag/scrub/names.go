@@ -8,23 +8,29 @@ import (
 	"strings"
 )
 
+var (
+	secretEndings = strings.Fields("password passwd passphrase secret token credential credentials")
+	keyKinds      = strings.Fields("api access account private secret") // before "key"
+)
+
 // SecretKey reports whether a name, such as "db_password", is surely that of a
 // secret. It is strict enough to use on any word of a message.
 func SecretKey(name string) bool {
 	if endsWith(name, "key") {
-		return endsWithAny(strings.TrimRight(name[:len(name)-len("key")], "_-"), "api", "access", "account", "private", "secret")
+		return endsWithAny(strings.TrimRight(name[:len(name)-len("key")], "_-"), keyKinds)
 	}
-	return endsWithAny(name, "password", "passwd", "passphrase", "secret", "token", "credential", "credentials")
+	return endsWithAny(name, secretEndings)
 }
 
-func endsWithAny(text string, suffixes ...string) bool {
+func endsWithAny(text string, suffixes []string) bool {
 	return slices.ContainsFunc(suffixes, func(suffix string) bool { return endsWith(text, suffix) })
 }
 
 // What a setting holds is told by the last word of its name: "token_url" is a URL.
 var (
 	// formWords say only how a value is written, so the word before them counts.
-	formWords = strings.Fields("json base64 b64 pem hex hash data value content string raw wo")
+	// Digits at a word's end are left out, as those of "base64" are.
+	formWords = strings.Fields("json base b pem hex hash data value content string raw wo")
 	// credentialWords add to the names of SecretKey.
 	credentialWords = strings.Fields("key pass pwd pat pin psk otp jwt auth authorization cred cookie dsn connection")
 	// placeWords name where a program works, and how. They are for its messages.
@@ -36,7 +42,7 @@ var (
 // the last word of that. Words end at "_" or "-".
 func subject(name string) (rest, last string) {
 	for {
-		name = strings.TrimRight(name, "_-0123456789")
+		name = name[:skipBack(name, len(name), func(c byte) bool { return !isLetter(c) })]
 		start := skipBack(name, len(name), isAlnum)
 		if start == 0 || !isListed(name[start:], formWords) {
 			return name, name[start:]
@@ -47,9 +53,12 @@ func subject(name string) (rest, last string) {
 
 // isListed reports whether a word, or its singular, is in a list, in any case.
 func isListed(word string, list []string) bool {
+	first := lower(byteAt(word, 0))
 	for _, listed := range list {
-		plural := len(word) == len(listed)+1 && lower(word[len(listed)]) == 's'
-		if (plural || len(word) == len(listed)) && endsWith(word[:len(listed)], listed) {
+		if listed[0] != first || len(word) < len(listed) {
+			continue
+		}
+		if ending := word[len(listed):]; endsWith(word[:len(listed)], listed) && (ending == "" || strings.EqualFold(ending, "s")) {
 			return true
 		}
 	}
@@ -61,7 +70,7 @@ func isListed(word string, list []string) bool {
 func CredentialName(name string) bool {
 	rest, last := subject(name)
 	switch {
-	case SecretKey(rest) || SecretKey(strings.TrimRight(rest, "sS")):
+	case SecretKey(rest), endsWith(rest, "s") && SecretKey(rest[:len(rest)-1]):
 		return true
 	case strings.EqualFold(last, "key"): // alone it is a tag's, or an object's in a bucket
 		return rest != last && !endsWith(rest, "public_key")

@@ -32,14 +32,30 @@ const lookahead = 4096
 type Scrubber struct {
 	secrets []string
 	public  []string
+	// later returns more secrets, which are looked for only if a text needs them.
+	later func() []string
 }
 
 // New returns a Scrubber for the given secrets.
-func New(secrets []string) Scrubber { return Scrubber{secrets: slices.Clip(secrets)} }
+func New(secrets []string) Scrubber { return Scrubber{secrets: secrets} }
+
+// Lazy returns a Scrubber that asks for its secrets whenever a text needs them,
+// which the commonest crashes never do.
+func Lazy(secrets func() []string) Scrubber { return Scrubber{later: secrets} }
+
+func (s Scrubber) resolved() Scrubber {
+	if s.later != nil {
+		s = s.With(s.later())
+		s.later = nil
+	}
+	return s
+}
 
 // With returns a Scrubber that knows more secrets than s.
 func (s Scrubber) With(secrets []string) Scrubber {
-	if len(secrets) > 0 {
+	if len(s.secrets) == 0 {
+		s.secrets = secrets
+	} else if len(secrets) > 0 {
 		s.secrets = slices.Concat(s.secrets, secrets)
 	}
 	return s
@@ -77,6 +93,10 @@ func (s Scrubber) Scrub(text string, limit int) string {
 // or an RPC's name. A run that it shares with a secret is an accident, and hiding
 // it would only give that run away. So it takes a whole secret to change it.
 func (s Scrubber) ScrubOwn(text string, limit int) string {
+	if all(text, func(c byte) bool { return isLetter(c) || c == '_' || c == ' ' }) {
+		s.later = nil // plain words are not worth a look at the environment
+	}
+	s = s.resolved()
 	if !slices.ContainsFunc(s.secrets, func(secret string) bool { return hasWord(text, secret) }) {
 		s.secrets = nil
 	}
@@ -101,6 +121,7 @@ func hasWord(text, word string) bool {
 
 // secretSpans finds the known secrets in text.
 func (s Scrubber) secretSpans(text string) []span {
+	s = s.resolved()
 	if len(s.secrets) == 0 || text == "" {
 		return nil
 	}

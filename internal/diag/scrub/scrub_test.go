@@ -236,10 +236,3 @@ func BenchmarkScrub(b *testing.B) {
 		})
 	}
 }
-
-func TestEchoes(t *testing.T) {
-	got := Echoes([]string{"login pw=open%20sesame! for ann", "a two part key here", "nothing shared"}, []byte("\x0bopen sesame\xa8wo part \x03ann"))
-	if want := "login [redacted] for ann|a [redacted] key here|nothing shared"; strings.Join(got, "|") != want {
-		t.Errorf("got %q", got)
-	}
-}

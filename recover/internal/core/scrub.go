@@ -20,7 +20,12 @@ const ruleMargin = 1024
 // processSecrets are the secrets that every crash of a guard is scrubbed of.
 type processSecrets struct {
 	once        sync.Once
-	environment scrub.Scrubber
+	environment []string
+}
+
+func (p *processSecrets) get() []string {
+	p.once.Do(func() { p.environment = scrub.Environment() })
+	return p.environment
 }
 
 // maxLogLine is the size of a line of a crash's Log or Shape.
@@ -131,8 +136,7 @@ func withhold(c *diag.Crash) {
 
 // scrubFields reports whether the author's rule, if there is one, worked.
 func (g *Guard) scrubFields(parts []field, secrets []string) (ok bool) {
-	g.secrets.once.Do(func() { g.secrets.environment = scrub.New(scrub.Environment()) })
-	scrubber := g.secrets.environment.With(secrets)
+	scrubber := scrub.Lazy(g.secrets.get).With(secrets)
 	texts := make([]string, len(parts))
 	for i, f := range parts {
 		texts[i] = f.scrub(scrubber, *f.text, f.limit+ruleMargin)
