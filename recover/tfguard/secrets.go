@@ -1,187 +1,184 @@
 package tfguard
 
 import (
+	"encoding/base64"
+	"encoding/json"
+	"os"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/plugsafe/plugsafe/internal/diag/scrub"
 	"github.com/plugsafe/plugsafe/internal/tfproto"
-	"github.com/plugsafe/plugsafe/recover/internal/core"
 )
 
-// schemaPatience is above the few seconds that the largest providers need.
-const schemaPatience = 10 * time.Second
-
-// A schemaSource fetches the provider's schema once, and only after a crash.
-// That runs provider code, which can panic again or wait for a lost lock.
-type schemaSource struct {
-	fetch func() (proto.Message, error)
-	once  sync.Once
-	got   protoreflect.Message
-}
-
-// get returns nil if the schema cannot be had.
-func (s *schemaSource) get() protoreflect.Message {
-	s.once.Do(func() {
-		s.got, _ = core.Try(schemaPatience, func() protoreflect.Message {
-			response, err := s.fetch()
-			if err != nil || slices.ContainsFunc(tfproto.Diagnostics(response.ProtoReflect()), tfproto.IsError) {
-				return nil
-			}
-			return response.ProtoReflect()
-		})
-	})
-	return s.got
-}
-
-// secrets returns the sensitive values of some calls and of the provider's
-// configuration. ok is false if there may be others.
+// secrets returns the secrets of some calls and of the provider. ok is false if
+// there may be others.
 func (s *server) secrets(calls ...*call) (secrets []string, ok bool) {
 	s.mu.Lock()
-	calls = slices.Concat(calls, s.configs)
-	broken := s.broken != nil
-	made := mapList(calls, func(c *call) any { return c.made })
+	kept, environment := slices.Clone(s.kept), s.environment
 	s.mu.Unlock()
 
-	found := harvest{schema: s.schema.get}
-	if broken {
-		found.schema = func() protoreflect.Message { return nil }
-	}
-	for i, c := range calls {
+	// The provider may have unset a variable since it started, or set one.
+	h := harvest{secrets: scrub.PossibleEnvironment(slices.Concat(environment, os.Environ()), s.name)}
+	for _, c := range slices.Concat(calls, kept) {
 		if strings.HasSuffix(c.method, "StateBytes") { // a whole state, of any provider
 			return nil, false
 		}
-		if c.request != nil {
-			found.request(c)
-		}
-		if made[i] != nil {
-			found.block(found.blockOf(c, "new_state"), made[i])
+		h.request(c, func(field protoreflect.Name) *layout {
+			l, known := c.layoutOf(field)
+			h.unsure = h.unsure || !known
+			return l
+		})
+	}
+	// With several calls, none is known to have stopped changing its state.
+	if len(calls) == 1 && calls[0].request != nil {
+		for _, made := range calls[0].madeSoFar() {
+			if len(made.members) > 0 {
+				l, _ := calls[0].layoutOf("new_state")
+				h.walk("", made, l, byName)
+			}
 		}
 	}
-	return found.secrets, !found.unsure
+	slices.Sort(h.secrets) // a plan's three states mostly hold the same values
+	return slices.Compact(h.secrets), !h.unsure
 }
 
-// everyValue is for the monitor, which needs a configuration's secrets before a
+// possibleSecrets is for the monitor, which needs a message's secrets before a
 // death, when the schema would cost a healthy run too much.
-func everyValue(c *call) []string {
-	found := harvest{schema: func() protoreflect.Message { return nil }}
-	found.request(c)
-	// Short ones are mostly counts and time-outs, and would shred a log line.
-	return slices.DeleteFunc(found.secrets, func(s string) bool { return len(s) < 4 })
+func (c *call) possibleSecrets() []string {
+	h := harvest{secrets: scrub.PossibleEnvironment(os.Environ(), c.server.name)}
+	h.request(c, func(protoreflect.Name) *layout { return &layout{secrecy: possibly} })
+	return h.secrets
 }
 
-// A harvest collects secrets. It errs on the safe side: what the schema does not
-// describe counts as secret.
-type harvest struct {
-	schema  func() protoreflect.Message
-	secrets []string
-	unsure  bool
+// layoutOf is the server's, for a field of the call's request.
+func (c *call) layoutOf(field protoreflect.Name) (l *layout, known bool) {
+	if field == "provider_meta" {
+		return c.server.layoutOf(tfproto.ProviderMeta, "")
+	}
+	return c.server.layoutOf(tfproto.Section(c.operation().schemas), c.subject())
 }
 
-func (h *harvest) request(c *call) {
-	c.request.ProtoReflect().Range(func(f protoreflect.FieldDescriptor, v protoreflect.Value) bool {
+// eachValue calls found with each Terraform value in the call's request.
+func (c *call) eachValue(found func(field protoreflect.FieldDescriptor, encoded protoreflect.Message)) {
+	if c.request == nil {
+		return
+	}
+	request := c.request.ProtoReflect()
+	request.Range(func(f protoreflect.FieldDescriptor, v protoreflect.Value) bool {
 		switch {
-		case f.Kind() == protoreflect.BytesKind && !f.IsList(): // private data
-			h.opaque(string(v.Bytes()), 0)
-		case f.Message() == nil || f.IsMap():
-		case f.Message().Name() != "DynamicValue" && f.Message().Name() != "RawState":
-		case f.IsList(): // a function's arguments: the host does not say which are sensitive
-			for _, argument := range tfproto.Children(c.request.ProtoReflect(), f.Name()) {
-				h.all(h.decode(argument), true)
+		case f.Message() == nil || (f.Message().Name() != "DynamicValue" && f.Message().Name() != "RawState"):
+		case f.IsList():
+			for _, argument := range tfproto.Children(request, f.Name()) {
+				found(f, argument)
 			}
-		case f.Name() == "limit" || strings.HasSuffix(string(f.Name()), "_identity"): // never sensitive
-		case f.Name() == "source_state": // of another type, perhaps another provider's
-			h.all(h.decode(v.Message()), false)
 		default:
-			if value := h.decode(v.Message()); value != nil {
-				h.block(h.blockOf(c, f.Name()), value)
-			}
+			found(f, v.Message())
 		}
 		return true
 	})
 }
 
-// blockOf returns the schema of a request's field.
-func (h *harvest) blockOf(c *call, name protoreflect.Name) protoreflect.Message {
-	root, where := h.schema(), protoreflect.Name(c.operation().schemas)
-	if name == "provider_meta" {
-		where = name
-	}
-	schema := tfproto.Child(root, where)
-	if byType := tfproto.Get[protoreflect.Map](root, where); byType != nil {
-		if v := byType.Get(protoreflect.ValueOfString(c.subject()).MapKey()); v.IsValid() {
-			schema = v.Message()
-		}
-	}
-	if inner := tfproto.Child(schema, "schema"); inner != nil { // an action's
-		schema = inner
-	}
-	h.unsure = h.unsure || root == nil
-	return tfproto.Child(schema, "block")
+// A harvest collects secrets. It errs on the safe side: what the schema does not
+// describe counts as secret.
+type harvest struct {
+	secrets []string
+	unsure  bool
 }
 
-const nestingMap protoreflect.EnumNumber = 4 // for blocks and nested attributes alike
+func (h *harvest) add(secret string) { h.secrets = append(h.secrets, secret) }
 
-// block walks a value by its schema, which is a Block or a nested attribute's Object.
-func (h *harvest) block(schema protoreflect.Message, value any) {
-	switch v := value.(type) {
-	case []any:
-		for _, element := range v {
-			h.block(schema, element)
+func (h *harvest) request(c *call, layoutOf func(field protoreflect.Name) *layout) {
+	c.eachValue(func(f protoreflect.FieldDescriptor, encoded protoreflect.Message) {
+		v, err := decode(encoded)
+		h.unsure = h.unsure || err != nil
+		switch {
+		case v.kind == nullValue:
+		case f.IsList(): // a function's arguments: the host does not say which are sensitive
+			v.eachText(true, h.add)
+		case f.Name() == "limit" || strings.HasSuffix(string(f.Name()), "_identity"): // never sensitive
+		case f.Name() == "source_state": // of another type, perhaps another provider's
+			v.eachText(false, h.add)
+		default:
+			h.walk("", v, layoutOf(f.Name()), byName)
 		}
-	case map[string]any:
-		described := map[string]bool{}
-		for _, attribute := range tfproto.Children(schema, "attributes") {
-			name := tfproto.Get[string](attribute, "name")
-			described[name] = true
-			h.attribute(attribute, v[name])
-		}
-		for _, nested := range tfproto.Children(schema, "block_types") {
-			name := tfproto.Get[string](nested, "type_name")
-			described[name] = true
-			h.nested(tfproto.Child(nested, "block"), tfproto.Get[protoreflect.EnumNumber](nested, "nesting"), v[name])
-		}
-		for name, member := range v {
-			if !described[name] { // from an older schema
-				h.all(member, false)
-			}
-		}
-	default:
-		h.all(value, false)
-	}
-}
-
-func (h *harvest) attribute(schema protoreflect.Message, value any) {
-	object := tfproto.Child(schema, "nested_type")
-	nesting := tfproto.Get[protoreflect.EnumNumber](object, "nesting")
-	switch {
-	case tfproto.Get[bool](schema, "sensitive") || tfproto.Get[bool](schema, "write_only"):
-		typ := string(tfproto.Get[[]byte](schema, "type"))
-		h.all(value, nesting == nestingMap || strings.Contains(typ, `"map"`) || strings.Contains(typ, `"dynamic"`))
-	case object != nil:
-		h.nested(object, nesting, value)
-	}
-}
-
-func (h *harvest) nested(schema protoreflect.Message, nesting protoreflect.EnumNumber, value any) {
-	if nesting != nestingMap {
-		h.block(schema, value)
+	})
+	if c.request == nil {
 		return
 	}
-	switch v := value.(type) {
-	case map[string]any:
-		for _, element := range v {
-			h.block(schema, element)
+	c.request.ProtoReflect().Range(func(f protoreflect.FieldDescriptor, v protoreflect.Value) bool {
+		if data, ok := v.Interface().([]byte); ok {
+			h.private(string(data), 0)
 		}
-	case []any: // a dynamic value's type, then the map
-		for _, element := range v {
-			h.nested(schema, nesting, element)
-		}
-	default:
-		h.all(value, false)
+		return true
+	})
+	// An import's id often holds what no read can find out, such as a password.
+	id := tfproto.Get[string](c.request.ProtoReflect(), "id")
+	h.secrets = append(h.secrets, scrub.Credentials("id", id)...)
+}
+
+// walk collects the secrets in a value. name is that of its attribute or its key,
+// and inherited is the secrecy of what it is a part of.
+func (h *harvest) walk(name string, v value, l *layout, inherited secrecy) {
+	if l == nil {
+		v.eachText(false, h.add)
+		return
 	}
+	secrecy := max(inherited, l.secrecy)
+	if v.kind == stringValue || v.kind == numberValue {
+		h.single(name, v, secrecy)
+		return
+	}
+	if scrub.CredentialName(name) { // such as a block named "auth"
+		secrecy = max(secrecy, possibly)
+	}
+	for _, element := range v.elements {
+		h.walk(name, element, l.inside(""), secrecy)
+	}
+	for key, member := range v.members {
+		if secrecy == surely && l.fields == nil {
+			h.add(key)
+		}
+		h.walk(key, member, l.inside(key), secrecy)
+	}
+}
+
+// single is walk for a string or a number.
+func (h *harvest) single(name string, v value, secrecy secrecy) {
+	const shortestPIN = 4 // a shorter number is a count or a limit
+	switch {
+	case secrecy == surely:
+		if v.text != "0" { // SDKv2 has that for a number that is not set
+			h.add(v.text)
+		}
+	case v.kind == numberValue && len(v.text) < shortestPIN:
+		return
+	}
+	// In a sensitive URL or document, this finds the parts that are too short to
+	// share a run with the whole.
+	if secrecy == byName {
+		h.secrets = append(h.secrets, scrub.Credentials(name, v.text)...)
+	} else {
+		h.secrets = append(h.secrets, scrub.PossibleCredentials(name, v.text)...)
+	}
+}
+
+// private takes a provider's private data. Both SDKs keep it as JSON, whose keys
+// are theirs and no secret. The framework keeps more JSON in that, as base64.
+func (h *harvest) private(text string, depth int) {
+	const shortest, maxDepth = 8, 4
+	if len(text) < shortest {
+		return
+	}
+	if data, err := base64.StdEncoding.DecodeString(text); err == nil && json.Valid(data) {
+		text = string(data)
+	}
+	document, err := parseJSON(text)
+	if err != nil || depth == maxDepth || document.kind == numberValue || !json.Valid([]byte(text)) {
+		h.add(text)
+		return
+	}
+	document.eachText(false, func(part string) { h.private(part, depth+1) })
 }

@@ -19,12 +19,8 @@ package tfguard
 
 import (
 	"context"
-	"log"
 	"os"
-	"reflect"
-	"slices"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-plugin"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov5/tf5server"
@@ -36,6 +32,7 @@ import (
 	"github.com/plugsafe/plugsafe/recover/guard"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 	"github.com/plugsafe/plugsafe/recover/internal/repair"
+	"github.com/plugsafe/plugsafe/recover/tfguard/internal/calllog"
 )
 
 // Upstream's Serve takes no interceptor, so we repeat these facts of the protocol.
@@ -50,8 +47,7 @@ const (
 // tf5server.Serve itself, unguarded, and sets PLUGSAFE_PANIC=1 for the helpers,
 // so that a debugger stops at a panic.
 func Serve5(g *guard.Guard, address string, factory func() tfprotov5.ProviderServer, opts ...tf5server.ServeOpt) error {
-	set, err := readOptions[tf5server.ServeConfig](opts,
-		tf5server.WithManagedDebug(), tf5server.WithDebug(context.Background(), make(chan *plugin.ReattachConfig), nil))
+	set, err := readOptions(opts, known5())
 	if err != nil {
 		return err
 	}
@@ -61,7 +57,7 @@ func Serve5(g *guard.Guard, address string, factory func() tfprotov5.ProviderSer
 	}
 	serve(g, 5, address, set, func(s *server) plugin.Plugin {
 		return &tf5server.GRPCProviderPlugin{Name: address, Opts: opts, GRPCProvider: func() tfprotov5.ProviderServer {
-			p := build(s, factory)
+			p := build(s, set, factory)
 			s.schema.fetch = func() (proto.Message, error) { return ask(tf5server.New(address, p, opts...).GetSchema) }
 			return p
 		}}
@@ -71,8 +67,7 @@ func Serve5(g *guard.Guard, address string, factory func() tfprotov5.ProviderSer
 
 // Serve6 is [Serve5] for protocol 6.
 func Serve6(g *guard.Guard, address string, factory func() tfprotov6.ProviderServer, opts ...tf6server.ServeOpt) error {
-	set, err := readOptions[tf6server.ServeConfig](opts,
-		tf6server.WithManagedDebug(), tf6server.WithDebug(context.Background(), make(chan *plugin.ReattachConfig), nil))
+	set, err := readOptions(opts, known6())
 	if err != nil {
 		return err
 	}
@@ -82,7 +77,7 @@ func Serve6(g *guard.Guard, address string, factory func() tfprotov6.ProviderSer
 	}
 	serve(g, 6, address, set, func(s *server) plugin.Plugin {
 		return &tf6server.GRPCProviderPlugin{Name: address, Opts: opts, GRPCProvider: func() tfprotov6.ProviderServer {
-			p := build(s, factory)
+			p := build(s, set, factory)
 			s.schema.fetch = func() (proto.Message, error) { return ask(tf6server.New(address, p, opts...).GetProviderSchema) }
 			return p
 		}}
@@ -108,44 +103,10 @@ type refuseChanges[Config any] struct{}
 
 func (refuseChanges[Config]) ApplyServeOpt(*Config) error { return nil }
 
-// KeepLogLevels redirects package log as SDKv2's plugin.Serve does. Call it
-// before [Serve5] in a provider that used plugin.Serve, or the host files its
-// log.Printf lines under DEBUG.
-func KeepLogLevels() {
-	logger := hclog.New(&hclog.LoggerOptions{Level: hclog.Trace, JSONFormat: true})
-	log.SetOutput(logger.StandardWriter(&hclog.StandardLoggerOptions{InferLevels: true}))
-}
-
-// settings are the options that upstream's Serve, not its plugin, would act on.
-type settings struct {
-	debug, refuse bool
-	logger        hclog.Logger
-}
-
-// readOptions gets at a config whose fields are private. Each of the two debug
-// options fails when the other is set, which shows debug mode.
-func readOptions[Config any, Opt interface{ ApplyServeOpt(*Config) error }](opts []Opt, debugOpts ...Opt) (set settings, err error) {
-	var config Config
-	for _, opt := range opts {
-		if err := opt.ApplyServeOpt(&config); err != nil {
-			return set, err
-		}
-		_, refuse := any(opt).(refuseChanges[Config])
-		set.refuse = set.refuse || refuse
-	}
-	set.debug = slices.ContainsFunc(debugOpts, func(probe Opt) bool {
-		scratch := config
-		return probe.ApplyServeOpt(&scratch) != nil
-	})
-	if f := reflect.ValueOf(&config).Elem().FieldByName("logger"); f.IsValid() && f.Type() == reflect.TypeFor[hclog.Logger]() {
-		set.logger = *(*hclog.Logger)(f.Addr().UnsafePointer())
-	}
-	return set, nil
-}
-
 func serve(g *guard.Guard, protocol uint, address string, set settings, provider func(*server) plugin.Plugin) {
 	(*core.Guard)(g).Serve(func(g *core.Guard) {
 		s := newServer(g, address, set.refuse)
+		s.environment, s.tflog = os.Environ(), calllog.NewTFLog(set.log)
 		plugin.Serve(&plugin.ServeConfig{
 			HandshakeConfig: plugin.HandshakeConfig{ProtocolVersion: protocol, MagicCookieKey: cookieKey, MagicCookieValue: cookieValue},
 			Plugins:         plugin.PluginSet{pluginKey: provider(s)},
@@ -164,7 +125,12 @@ func (s *server) grpcServer(opts []grpc.ServerOption) *grpc.Server {
 // build runs the provider's factory. If that panics there is no provider, and
 // every RPC is answered with the crash: a host shows more of that than of a
 // failed start.
-func build[Provider any](s *server, factory func() Provider) (p Provider) {
+func build[Provider any](s *server, set settings, factory func() Provider) (p Provider) {
+	if !set.log.OnlyRequestID {
+		// The factory may make loggers of its own, and may redirect package log.
+		calllog.TapHclog(running.logOfCaller)
+		defer calllog.TapStandard(running.logOfCaller)
+	}
 	call := s.newCall(startUp, nil).forGuard()
 	call.RPC = "" // the monitor takes the first RPC for a sign that the host has connected
 	crash, _ := s.guard.Run(context.Background(), call, func(context.Context) error {

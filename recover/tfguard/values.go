@@ -2,12 +2,13 @@ package tfguard
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"math/big"
 	"strconv"
 	"strings"
 
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
 	"github.com/vmihailenco/msgpack/v5"
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -15,125 +16,184 @@ import (
 	"github.com/plugsafe/plugsafe/internal/tfproto"
 )
 
-// minPart is the length from which a part of a secret document is a secret.
-const minPart = 8
-
-// decode reads a DynamicValue or a RawState without its schema, into the types
-// that encoding/json uses.
-func (h *harvest) decode(m protoreflect.Message) (value any) {
-	var err error
-	if packed := tfproto.Get[[]byte](m, "msgpack"); len(packed) > 0 {
-		value, err = unpack(msgpack.NewDecoder(bytes.NewReader(packed)))
-	} else if text := tfproto.Get[[]byte](m, "json"); len(text) > 0 {
-		value, err = parseJSON(string(text))
-	} else if flat := tfproto.Get[protoreflect.Map](m, "flatmap"); flat != nil {
-		value = unflatten(flat)
-	}
-	h.unsure = h.unsure || err != nil
-	return value
+// A value is a Terraform value that was read without its schema. So a set looks
+// like a list, and an object like a map. The zero value is null.
+type value struct {
+	kind     valueKind
+	text     string           // of a string, a number or a bool
+	elements []value          // of a list
+	members  map[string]value // of a map
 }
 
-func parseJSON(text string) (value any, err error) {
+type valueKind int
+
+const (
+	nullValue valueKind = iota
+	unknownValue
+	stringValue
+	numberValue
+	boolValue
+	listValue
+	mapValue
+)
+
+// eachText calls found with each string and number in v, and with the keys of its
+// maps if those are wanted.
+func (v value) eachText(keys bool, found func(string)) {
+	if v.kind == stringValue || v.kind == numberValue {
+		found(v.text)
+	}
+	for _, element := range v.elements {
+		element.eachText(keys, found)
+	}
+	for key, member := range v.members {
+		if keys {
+			found(key)
+		}
+		member.eachText(keys, found)
+	}
+}
+
+// decode reads a DynamicValue or a RawState. After an error it returns as much as
+// it could read.
+func decode(m protoreflect.Message) (value, error) {
+	if data := tfproto.Get[[]byte](m, "msgpack"); len(data) > 0 {
+		return unpack(msgpack.NewDecoder(bytes.NewReader(data)))
+	}
+	if text := tfproto.Get[[]byte](m, "json"); len(text) > 0 {
+		return parseJSON(string(text))
+	}
+	if flat := tfproto.Get[protoreflect.Map](m, "flatmap"); flat != nil {
+		return unflatten(flat), nil
+	}
+	return value{}, nil
+}
+
+func parseJSON(text string) (value, error) {
+	var parsed any
 	d := json.NewDecoder(strings.NewReader(text))
 	d.UseNumber()
-	err = d.Decode(&value)
-	return value, err
+	err := d.Decode(&parsed)
+	return valueOf(parsed), err
 }
 
 // unflatten groups a legacy state's values by their top-level attribute.
-func unflatten(flat protoreflect.Map) map[string]any {
-	state := map[string]any{}
+func unflatten(flat protoreflect.Map) value {
+	state := map[string][]string{}
 	flat.Range(func(key protoreflect.MapKey, v protoreflect.Value) bool {
 		name, _, _ := strings.Cut(key.String(), ".")
-		values, _ := state[name].([]any)
-		state[name] = append(values, v.String())
+		state[name] = append(state[name], v.String())
 		return true
 	})
-	return state
-}
-
-// unpack is the decoder's DecodeInterface, but takes an unknown value, which is
-// an extension type, for a null one.
-func unpack(d *msgpack.Decoder) (any, error) {
-	code, err := d.PeekCode()
-	switch {
-	case err != nil:
-		return nil, err
-	case msgpcode.IsExt(code), msgpcode.IsBin(code): // binary is a dynamic value's type
-		return nil, d.Skip()
-	case msgpcode.IsFixedArray(code), code == msgpcode.Array16, code == msgpcode.Array32:
-		var list []any
-		n, err := d.DecodeArrayLen()
-		for ; err == nil && n > 0; n-- {
-			var element any
-			element, err = unpack(d)
-			list = append(list, element)
-		}
-		return list, err
-	case msgpcode.IsFixedMap(code), code == msgpcode.Map16, code == msgpcode.Map32:
-		object := map[string]any{}
-		n, err := d.DecodeMapLen()
-		for ; err == nil && n > 0; n-- {
-			var key string
-			if key, err = d.DecodeString(); err == nil {
-				object[key], err = unpack(d)
-			}
-		}
-		return object, err
-	}
-	return d.DecodeInterfaceLoose()
-}
-
-// all takes everything in a value for a secret, and its keys too if they are data.
-func (h *harvest) all(value any, keys bool) {
-	leaves(value, keys, func(text string) {
-		h.secrets = append(h.secrets, text)
-		h.parts(text, 0)
+	return mapOf(state, func(texts []string) value {
+		return listOf(texts, func(text string) value { return valueOf(text) })
 	})
 }
 
-// opaque takes text whose form only the provider knows.
-func (h *harvest) opaque(text string, depth int) {
-	if len(text) < minPart {
-		return
+func unpack(d *msgpack.Decoder) (value, error) {
+	switch code, err := d.PeekCode(); {
+	case err != nil:
+		return value{}, err
+	case msgpcode.IsExt(code):
+		return value{kind: unknownValue}, d.Skip()
+	case msgpcode.IsFixedArray(code), code == msgpcode.Array16, code == msgpcode.Array32:
+		return unpackList(d)
+	case msgpcode.IsFixedMap(code), code == msgpcode.Map16, code == msgpcode.Map32:
+		return unpackMap(d)
 	}
-	h.secrets = append(h.secrets, text)
-	h.parts(text, depth)
-	// The framework stores private data in base64.
-	if data, err := base64.StdEncoding.DecodeString(text); err == nil && json.Valid(data) {
-		h.opaque(string(data), depth+1)
-	}
+	simple, err := d.DecodeInterfaceLoose()
+	return valueOf(simple), err
 }
 
-// parts takes the fields of a secret that is JSON, such as a cloud's key file:
-// a provider parses those, and may print just one.
-func (h *harvest) parts(text string, depth int) {
-	if text = strings.TrimSpace(text); depth > 3 || text == "" || !strings.Contains(`{["`, text[:1]) {
-		return
+func unpackList(d *msgpack.Decoder) (value, error) {
+	list := value{kind: listValue}
+	n, err := d.DecodeArrayLen()
+	// A dynamic value is a pair: its type, as the protocol's only binary, and then itself.
+	if first, _ := d.PeekCode(); n == 2 && msgpcode.IsBin(first) {
+		if err := d.Skip(); err != nil {
+			return value{}, err
+		}
+		return unpack(d)
 	}
-	if value, err := parseJSON(text); err == nil {
-		leaves(value, false, func(part string) { h.opaque(part, depth+1) })
+	for ; err == nil && n > 0; n-- {
+		var element value
+		element, err = unpack(d)
+		list.elements = append(list.elements, element)
 	}
+	return list, err
 }
 
-func leaves(value any, keys bool, found func(string)) {
-	switch v := value.(type) {
-	case nil, bool:
-	case []any:
-		for _, element := range v {
-			leaves(element, keys, found)
+func unpackMap(d *msgpack.Decoder) (value, error) {
+	object := value{kind: mapValue, members: map[string]value{}}
+	n, err := d.DecodeMapLen()
+	for ; err == nil && n > 0; n-- {
+		var key string
+		key, err = d.DecodeString()
+		if err == nil {
+			object.members[key], err = unpack(d)
 		}
-	case map[string]any:
-		for key, element := range v {
-			if keys {
-				found(key)
-			}
-			leaves(element, keys, found)
-		}
+	}
+	return object, err
+}
+
+// valueOf converts what a decoder returns, or what either SDK keeps a state in.
+func valueOf(x any) value {
+	switch x := x.(type) {
+	case nil:
+		return value{}
+	case value:
+		return x
+	case string:
+		return value{kind: stringValue, text: x}
+	case bool:
+		return value{kind: boolValue, text: strconv.FormatBool(x)}
 	case float64:
-		found(strconv.FormatFloat(v, 'f', -1, 64))
-		found(fmt.Sprint(v))
-	default:
-		found(fmt.Sprint(v))
+		return value{kind: numberValue, text: strconv.FormatFloat(x, 'f', -1, 64)}
+	case []any:
+		return listOf(x, valueOf)
+	case map[string]any:
+		return mapOf(x, valueOf)
+	case interface{ List() []any }: // SDKv2's set
+		return listOf(x.List(), valueOf)
+	case tftypes.Value:
+		return fromFramework(x)
 	}
+	return value{kind: numberValue, text: fmt.Sprint(x)}
+}
+
+func fromFramework(v tftypes.Value) value {
+	var (
+		text   string
+		number big.Float
+		list   []tftypes.Value
+		object map[string]tftypes.Value
+	)
+	switch {
+	case !v.IsKnown() || v.IsNull():
+	case v.As(&text) == nil:
+		return value{kind: stringValue, text: text}
+	case v.As(&number) == nil:
+		return value{kind: numberValue, text: number.Text('f', -1)}
+	case v.As(&list) == nil:
+		return listOf(list, fromFramework)
+	case v.As(&object) == nil:
+		return mapOf(object, fromFramework)
+	}
+	return value{}
+}
+
+func listOf[T any](list []T, convert func(T) value) value {
+	v := value{kind: listValue, elements: make([]value, len(list))}
+	for i, element := range list {
+		v.elements[i] = convert(element)
+	}
+	return v
+}
+
+func mapOf[T any](members map[string]T, convert func(T) value) value {
+	v := value{kind: mapValue, members: make(map[string]value, len(members))}
+	for key, member := range members {
+		v.members[key] = convert(member)
+	}
+	return v
 }
