@@ -26,29 +26,26 @@ const (
 // Error says on one line what broke, where and while doing what. It never
 // starts with "panic: ", which hosts take for the death of a plugin.
 func (c *Crash) Error() string {
-	var b strings.Builder
-	b.WriteString(c.Summary())
-	if m := c.message(); m != "" {
-		b.WriteString(": " + printable.Line(m, shortMessage))
+	s := c.Summary()
+	add := func(lead, text string, limit int) {
+		if text != "" {
+			s += lead + printable.Line(text, limit)
+		}
 	}
+	add(": ", c.message(), shortMessage)
 	if top := c.topFrames(); len(top) > 0 {
-		b.WriteString(", at " + c.shortFrame(top[0]))
+		s += ", at " + c.shortFrame(top[0])
 	}
 	if c.ID != "" && c.Fingerprint != "" {
-		b.WriteString("; " + c.identity())
+		s += "; " + c.identity()
 	}
-	if c.Report != "" {
-		b.WriteString("; report: " + printable.Line(c.Report, 2*shortName))
-	} else if c.ID != "" {
-		b.WriteString("; crash ID: " + printable.Line(c.ID, shortName))
+	add("; report: ", c.Report, 2*shortName)
+	if c.Report == "" {
+		add("; crash ID: ", c.ID, shortName)
 	}
-	if known := c.knownIssue(); known != "" {
-		b.WriteString(". " + printable.Line(known, shortMessage))
-	}
-	if len(c.Notes) > 0 {
-		b.WriteString(". " + printable.Line(strings.Join(c.Notes, " "), shortMessage))
-	}
-	return b.String()
+	add(". ", c.knownIssue(), shortMessage)
+	add(". ", strings.Join(c.Notes, " "), shortMessage)
+	return s
 }
 
 // identity lets a pasted text lead to the bug, even without its stack.
@@ -275,27 +272,16 @@ func (c *Crash) isBug() bool {
 	return c.Cause == CausePanic || c.Cause == CauseGoexit || c.Cause == CauseFatalError || c.Cause == CauseInvalidUTF8
 }
 
-func (c *Crash) verb() string {
-	switch c.Cause {
-	case CauseOutOfMemory:
-		return "ran out of memory"
-	case CauseKilled:
-		return "was killed"
-	case CauseExit:
-		return "exited unexpectedly"
-	case CauseHandshake:
-		return "failed to start"
-	case CauseInvalidUTF8:
-		return "sent invalid UTF-8"
-	case CauseMessageTooLarge:
-		return "hit the limit on a message's size"
-	case CauseConnectionLost:
-		return "stopped responding"
-	case CauseHang:
-		return "has not answered"
-	case CauseCleanExit:
-		return "exited normally"
-	default:
-		return "crashed"
-	}
+func (c *Crash) verb() string { return cmp.Or(verbs[c.Cause], "crashed") }
+
+var verbs = map[Cause]string{
+	CauseOutOfMemory:     "ran out of memory",
+	CauseKilled:          "was killed",
+	CauseExit:            "exited unexpectedly",
+	CauseHandshake:       "failed to start",
+	CauseInvalidUTF8:     "sent invalid UTF-8",
+	CauseMessageTooLarge: "hit the limit on a message's size",
+	CauseConnectionLost:  "stopped responding",
+	CauseHang:            "has not answered",
+	CauseCleanExit:       "exited normally",
 }

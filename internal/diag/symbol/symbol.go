@@ -87,13 +87,8 @@ func InApp(function, module string) bool {
 // value library that panics when misused. Fingerprints hash the first such
 // function of a stack, so its results must never change.
 func Blamable(function string) bool {
-	return !Standard(function) && !ValueLibrary(function)
-}
-
-// ValueLibrary reports whether a function is in go-cty or tftypes.
-func ValueLibrary(function string) bool {
 	pkg := Package(function)
-	return slices.ContainsFunc(valueLibraries, func(root string) bool { return within(pkg, root) })
+	return !Standard(function) && !slices.ContainsFunc(valueLibraries, func(root string) bool { return within(pkg, root) })
 }
 
 // valueLibraries decide which function a fingerprint hashes, so the list is frozen.

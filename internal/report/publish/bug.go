@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -13,8 +14,6 @@ import (
 
 // recountEvery is how often a crash loop rewrites its report.
 const recountEvery = 200 * time.Millisecond
-
-const notKept = "plugsafe could not keep a report"
 
 type bugKey struct{ name, version, signature string }
 
@@ -33,16 +32,15 @@ type bug struct {
 	publisher *Publisher
 	known     func() *diag.Known
 	seen      time.Time
-	tried     chan struct{} // closed after the first attempt at the report
-	hurried   chan struct{} // ends the pause between two attempts
 
 	mu       sync.Mutex
 	id, path string
 	count    int
 	unsaved  []batch
-	warned   bool
-	// saving is closed when the goroutine that saves has ended; nil if none runs.
-	saving chan struct{}
+	// due is true while a save is queued or planned. It will take all of unsaved.
+	due bool
+	// tried is closed after the first attempt at the report.
+	tried <-chan struct{}
 }
 
 func (p *Publisher) bugOf(c *diag.Crash) *bug {
@@ -54,7 +52,6 @@ func (p *Publisher) bugOf(c *diag.Crash) *bug {
 		p.bugs[key] = &bug{
 			publisher: p, id: store.NewID(c), seen: time.Now(),
 			known: sync.OnceValue(func() *diag.Known { return p.knownOf(identity) }),
-			tried: make(chan struct{}), hurried: make(chan struct{}, 1),
 		}
 	}
 	return p.bugs[key]
@@ -68,13 +65,14 @@ func (b *bug) record(c *diag.Crash) {
 	c.Count = b.count
 	if b.publisher.dir != "" {
 		b.addUnsaved(batch{store.VariantOf(c), c, 1})
-		if b.saving == nil {
-			b.saving = make(chan struct{})
-			go b.keepSaving()
+		if !b.due {
+			b.due = true
+			b.tried = cmp.Or(b.tried, b.saveSoon())
 		}
+		tried := b.tried
 		// Another process may have made the report, and then its id is the one to show.
 		b.mu.Unlock()
-		await(b.tried, b.seen.Add(diskWait))
+		await(tried, b.seen.Add(diskWait))
 		b.mu.Lock()
 	}
 	c.ID, c.Report = b.id, b.path
@@ -94,30 +92,21 @@ func (b *bug) addUnsaved(more batch) {
 	}
 }
 
-// keepSaving writes the report, and again while repeats come in.
-func (b *bug) keepSaving() {
-	for b.save() {
-		select {
-		case <-b.hurried:
-		case <-time.After(recountEvery):
-		}
-	}
-}
+func (b *bug) saveSoon() <-chan struct{} { return b.publisher.disk.push(true, b.save) }
 
-// save writes what is unsaved, and reports whether more came in meanwhile.
-func (b *bug) save() (more bool) {
+// save writes what is unsaved.
+func (b *bug) save() (err error) {
 	b.mu.Lock()
 	batches, id, path := b.unsaved, b.id, b.path
 	b.unsaved = nil
 	b.mu.Unlock()
 
 	dir := b.publisher.dir
-	var failure error
 	for len(batches) > 0 {
+		var r *store.Report
 		batches[0].first.ID = id
-		r, err := dir.Add(batches[0].first, batches[0].count)
+		r, err = dir.Add(batches[0].first, batches[0].count)
 		if err != nil {
-			failure = err
 			break
 		}
 		id, path, batches = r.Crash.ID, scrub.Home(dir.Path(r.Crash)), batches[1:]
@@ -126,38 +115,14 @@ func (b *bug) save() (more bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.id, b.path = id, path
-	// What failed goes first again, but only the next repeat sets off another try.
+	// What failed goes first again, but only a repeat or a flush sets off another try.
 	newer := b.unsaved
-	more, b.unsaved = len(newer) > 0, batches
+	b.due, b.unsaved = len(newer) > 0, batches
 	for _, batch := range newer {
 		b.addUnsaved(batch)
 	}
-	if failure != nil && !b.warned {
-		b.warned = true
-		b.publisher.Warn(notKept, "error", scrub.Home(failure.Error()))
+	if b.due { // crashes come faster than the disk takes them
+		time.AfterFunc(recountEvery, func() { b.saveSoon() })
 	}
-	select {
-	case <-b.tried:
-	default:
-		close(b.tried)
-	}
-	if !more {
-		close(b.saving)
-		b.saving = nil
-	}
-	return more
-}
-
-// hurry ends a pause in saving, and returns a channel that is closed when all is
-// saved. It returns nil if nothing is being saved.
-func (b *bug) hurry() <-chan struct{} {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.saving != nil {
-		select {
-		case b.hurried <- struct{}{}:
-		default:
-		}
-	}
-	return b.saving
+	return err
 }

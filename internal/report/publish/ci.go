@@ -14,9 +14,9 @@ import (
 	"github.com/plugsafe/plugsafe/internal/report/store"
 )
 
-// onCI reports whether $CI is set, to anything but a word for no.
-func onCI() bool {
-	value := os.Getenv("CI")
+// IsOn reports whether an environment variable is set, to anything but 0 or false.
+func IsOn(variable string) bool {
+	value := os.Getenv(variable)
 	yes, err := strconv.ParseBool(value)
 	return yes || (err != nil && value != "")
 }

@@ -38,7 +38,7 @@ const (
 // A Publisher publishes the crashes of one guard.
 type Publisher struct {
 	logger    hclog.Logger
-	log       *sink
+	log, disk *sink
 	reporters []*sink
 	onCI      bool
 
@@ -59,13 +59,15 @@ func New(logger hclog.Logger, stderr io.Writer, reporters []report.Reporter, kno
 		logger = hclog.New(&hclog.LoggerOptions{JSONFormat: true, Output: stderr})
 	}
 	p := &Publisher{logger: logger, log: &sink{reporter: report.Hclog(logger)}, knownFile: knownIssues, bugs: map[bugKey]*bug{}}
-	p.onCI, p.issues = onCI(), sync.OnceValue(p.parseKnown)
+	p.disk = &sink{warn: func(why string) { p.Warn("plugsafe could not keep a report", "error", why) }}
+	p.onCI, p.issues = IsOn("CI"), sync.OnceValue(p.parseKnown)
 	if path := os.Getenv("GITHUB_STEP_SUMMARY"); path != "" && p.onCI {
 		reporters = append(slices.Clip(reporters), jobSummary(path))
 	}
 	for _, r := range reporters {
 		if r != nil {
-			p.reporters = append(p.reporters, &sink{reporter: r, log: p.Warn})
+			warn := func(why string) { p.Warn("a plugsafe reporter failed", "reporter", fmt.Sprintf("%T", r), "error", why) }
+			p.reporters = append(p.reporters, &sink{reporter: r, warn: warn})
 		}
 	}
 	return p
@@ -83,7 +85,7 @@ func (p *Publisher) open() {
 	var err error
 	p.dir, err = store.Open()
 	if err != nil && !errors.Is(err, store.ErrOff) {
-		p.Warn(notKept, "error", err.Error())
+		p.disk.fail(err)
 	}
 }
 
@@ -156,9 +158,7 @@ func (p *Publisher) Flush(ctx context.Context) error {
 	var waits []<-chan struct{}
 	p.mu.Lock()
 	for _, b := range p.bugs {
-		if saved := b.hurry(); saved != nil {
-			waits = append(waits, saved)
-		}
+		waits = append(waits, b.saveSoon())
 	}
 	p.mu.Unlock()
 

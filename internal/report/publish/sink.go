@@ -14,16 +14,16 @@ import (
 // half of it, which leaves room for new bugs.
 const maxQueue = 2048
 
-// maxError bounds what the log shows of a reporter's error.
-const maxError = 256
+// maxError bounds what the log shows of a sink's error.
+const maxError = 512
 
 var errReporterCrashed = errors.New("it panicked or called runtime.Goexit")
 
-// A sink runs one reporter's work in order, on a goroutine that lives only
-// while there is work.
+// A sink runs the work of one reporter, or of the disk, in order, on a goroutine
+// that lives only while there is work.
 type sink struct {
-	reporter report.Reporter
-	log      func(message string, pairs ...any) // nil for the log itself
+	reporter report.Reporter  // nil for the disk
+	warn     func(why string) // nil for the log, which has nobody to tell
 
 	mu      sync.Mutex
 	queue   []func() error
@@ -79,13 +79,10 @@ func (s *sink) next() func() error {
 	return job
 }
 
-// fail logs a reporter's first failure only, so that it cannot flood the log.
+// fail tells of a sink's first failure only, so that it cannot flood the log.
 func (s *sink) fail(err error) {
-	if s.log != nil {
-		s.failed.Do(func() {
-			s.log("a plugsafe reporter failed", "reporter", fmt.Sprintf("%T", s.reporter),
-				"error", scrub.Scrubber{}.Scrub(err.Error(), maxError))
-		})
+	if s.warn != nil {
+		s.failed.Do(func() { s.warn(scrub.Scrubber{}.Scrub(err.Error(), maxError)) })
 	}
 }
 

@@ -3,6 +3,8 @@ package sentry
 import (
 	"os"
 	"strconv"
+
+	"github.com/plugsafe/plugsafe/internal/report/publish"
 )
 
 // consent reports whether events may leave the machine, and whether whoever
@@ -20,8 +22,4 @@ func consent(byDefault bool) (given, decided bool) {
 	return given, err == nil
 }
 
-func doNotTrack() bool {
-	value := os.Getenv("DO_NOT_TRACK")
-	on, err := strconv.ParseBool(value)
-	return on || (err != nil && value != "")
-}
+func doNotTrack() bool { return publish.IsOn("DO_NOT_TRACK") }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
 	"strings"
@@ -118,11 +119,8 @@ func newEvent(c *diag.Crash, includeText bool) *sentry.Event {
 			rest = append(rest, s)
 		}
 	}
-	for key, value := range event.Tags {
-		if value == "" { // Sentry flags an empty tag as an error
-			delete(event.Tags, key)
-		}
-	}
+	// Sentry flags an empty tag as an error.
+	maps.DeleteFunc(event.Tags, func(_, value string) bool { return value == "" })
 
 	message, impersonal := notSent, triage.Impersonal(c.Message)
 	if includeText {

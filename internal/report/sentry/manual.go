@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
@@ -118,15 +117,14 @@ func Status(r *store.Report) string {
 func Describe(r *store.Report) []string {
 	var lines []string
 	for _, d := range r.Deliveries {
-		var b strings.Builder
-		fmt.Fprintf(&b, "%s: %s at %s", d.Server, d.State, d.Time.UTC().Format(time.RFC3339))
+		line := fmt.Sprintf("%s: %s at %s", d.Server, d.State, d.Time.UTC().Format(time.RFC3339))
 		if d.Detail != "" {
-			b.WriteString(" (" + d.Detail + ")")
+			line += " (" + d.Detail + ")"
 		}
 		if d.Accepted > 1 || (d.Accepted == 1 && d.State != store.Sent) {
-			fmt.Fprintf(&b, "; %d sent in all", d.Accepted)
+			line += fmt.Sprintf("; %d sent in all", d.Accepted)
 		}
-		lines = append(lines, printable.Line(b.String(), 600))
+		lines = append(lines, printable.Line(line, 600))
 	}
 	return lines
 }

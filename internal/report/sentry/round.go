@@ -74,12 +74,14 @@ func (s *Sender) round() *holdup {
 	return nil
 }
 
+// hasNews reports whether a crash has been queued since the round began.
 func (s *Sender) hasNews() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.worker.again
 }
 
+// shared returns what the processes that send to our target know together.
 func (s *Sender) shared() (q store.Queue, found bool) {
 	if s.dir == "" {
 		return q, false

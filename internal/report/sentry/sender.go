@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -204,9 +206,4 @@ func due(last store.Delivery, count int) bool {
 }
 
 // digits rises at 1, 10, 100…, even for a count that has skipped those.
-func digits(count int) (n int) {
-	for ; count > 0; count /= 10 {
-		n++
-	}
-	return n
-}
+func digits(count int) int { return len(strings.TrimPrefix(strconv.Itoa(count), "0")) }

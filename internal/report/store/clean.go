@@ -39,6 +39,7 @@ func (d Dir) Clean(old func(path string) bool) (removed int, err error) {
 	return removed, err
 }
 
+// sweep removes our files that are not reports and not in use.
 func (d Dir) sweep(queues bool) error {
 	entries, err := os.ReadDir(string(d))
 	for _, e := range entries {

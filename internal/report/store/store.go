@@ -183,6 +183,7 @@ func (d Dir) infos() ([]fs.FileInfo, error) {
 	return infos, err
 }
 
+// prune removes the reports that are over the caps, but never the one at keep.
 func (d Dir) prune(keep string) {
 	infos, _ := d.infos() // the caps can wait for the next report
 	count, size := 1, int64(0)

@@ -66,10 +66,6 @@ func (g *Guard) load() *Guard {
 	return g
 }
 
-// Inline is embedded by a reporter of ours that must have a crash before its
-// call returns.
-type Inline = publish.Inline
-
 // Publish gives a scrubbed crash its ID, count and report, and tells the
 // reporters. It returns within 250 ms, whatever they and the disk do.
 func (g *Guard) Publish(ctx context.Context, c *diag.Crash) { g.load().publisher.Publish(ctx, c) }
