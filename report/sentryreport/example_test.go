@@ -18,7 +18,7 @@ import (
 	"github.com/plugsafe/plugsafe/report/sentryreport"
 )
 
-func Example() {
+func ExampleNew() {
 	// This server stands in for Sentry.
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		fmt.Println(r.Method, r.URL)
