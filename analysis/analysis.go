@@ -14,6 +14,7 @@ import (
 	"go/token"
 	"go/types"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/tools/go/analysis"
@@ -109,15 +110,24 @@ func (u *unit) checkFile(top cursor) error {
 	f.ignored = f.ignoredLines()
 
 	f.checkServers() // first, since it may delete a context that the others would use
-	f.checkResources()
 	f.checkMethods()
 	f.checkCallbacks()
-	f.checkGoroutines()
 	f.checkRecovers()
+	if f.importsTesting() {
+		return f.publish()
+	}
+	f.checkResources()
+	f.checkGoroutines()
 	if reportLocks {
 		f.checkLocks()
 	}
 	return f.publish()
+}
+
+// importsTesting picks out the helpers of acceptance tests. The providers that
+// they make and the goroutines that they start are no part of the plugin.
+func (f *file) importsTesting() bool {
+	return slices.ContainsFunc(f.syntax.Imports, func(spec *ast.ImportSpec) bool { return spec.Path.Value == `"testing"` })
 }
 
 var ignoreComment = regexp.MustCompile(`(//|/\*)\s*plugsafe:ignore\b`)

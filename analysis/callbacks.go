@@ -44,6 +44,9 @@ func (f *file) checkArguments(c cursor, call *ast.CallExpr) {
 	if !ok {
 		return
 	}
+	if fn := f.callee(call); fn != nil && fn.Signature().TypeParams().Len() > 0 {
+		return // it takes any type, so it does not run the callback
+	}
 	for i := range signature.Params().Len() {
 		var wrapper string
 		switch t := signature.Params().At(i).Type(); {

@@ -6,7 +6,6 @@ import (
 	"go/constant"
 	"go/types"
 	"slices"
-	"strings"
 
 	"golang.org/x/tools/go/ast/edge"
 )
@@ -92,9 +91,6 @@ func (x *fix) serveFactory(g, address string, opts options, field string) string
 // checkResources finds each place where an SDKv2 provider becomes a server, as
 // it does for a mux, without its resources being guarded.
 func (f *file) checkResources() {
-	if f.isTestHelper() {
-		return
-	}
 	guardsResources := func(node ast.Node) bool { return f.calls(node, tfguardPath, "Resources") }
 	for c := range f.top.Preorder((*ast.CallExpr)(nil), (*ast.SelectorExpr)(nil)) {
 		provider := f.servedProvider(c.Node())
@@ -104,15 +100,6 @@ func (f *file) checkResources() {
 		f.report(c, "resources", "a panic in an SDKv2 Create would lose the object that it made: pass the provider's ResourcesMap to tfguard.Resources",
 			func(x *fix) bool { return x.guardResources(provider) })
 	}
-}
-
-// isTestHelper reports whether the file exists to support acceptance tests.
-// A panic there should stop the test.
-func (f *file) isTestHelper() bool {
-	return slices.ContainsFunc(f.syntax.Imports, func(spec *ast.ImportSpec) bool {
-		path := strings.Trim(spec.Path.Value, "\"`")
-		return path == "testing" || strings.HasPrefix(path, testingPath+"/")
-	})
 }
 
 // servedProvider returns p, for p.GRPCProvider or schema.NewGRPCProviderServer(p).

@@ -5,6 +5,8 @@ import (
 	"go/ast"
 	"go/types"
 	"strings"
+
+	"golang.org/x/tools/go/types/typeutil"
 )
 
 // A protocol is version 5 or 6 of Terraform's, which names packages and functions.
@@ -18,8 +20,8 @@ func (p protocol) serve() string      { return fmt.Sprint("Serve", int(p)) }
 func (f *file) checkServers() {
 	for c := range f.top.Preorder((*ast.CallExpr)(nil)) {
 		call := c.Node().(*ast.CallExpr)
-		fn := f.callee(call)
-		if fn == nil || nameOf(fn) != "Serve" {
+		fn := typeutil.Callee(f.info, call) // in tflint's SDK it is a variable
+		if fn == nil || fn.Name() != "Serve" || fn.Parent() != fn.Pkg().Scope() {
 			continue
 		}
 		unguarded := func(guarded string, repair func(*fix) bool) {

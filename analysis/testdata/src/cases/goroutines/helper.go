@@ -1,0 +1,5 @@
+package goroutines
+
+import "testing"
+
+func startMockServer(*testing.T) { go work() }
