@@ -25,6 +25,13 @@ func newCall(cmd command, args []string, s streams) *call {
 	return &call{s, cmd, flags, args}
 }
 
+// optionWords rewords package flag's errors, which speak of flags with one dash.
+var optionWords = strings.NewReplacer(
+	"flag provided but not defined: -", "unknown option --",
+	"flag needs an argument: -", "no value for --",
+	" for flag -", " for --",
+)
+
 // parse returns the operands. Options may come before, between or after them,
 // up to "--". Unless ok, the command is over and code is its exit code.
 func (c *call) parse() (operands []string, code int, ok bool) {
@@ -39,8 +46,7 @@ func (c *call) parse() (operands []string, code int, ok bool) {
 			c.help()
 			return nil, exitOK, false
 		case err != nil:
-			return nil, c.misuse(strings.NewReplacer("flag provided but not defined: -", "unknown option --", "flag needs an argument: -", "no value for --",
-				" for flag -", " for --").Replace(err.Error())), false
+			return nil, c.misuse(optionWords.Replace(err.Error())), false
 		case c.flags.NArg() == 0:
 			return append(operands, literal...), exitOK, true
 		}

@@ -1,5 +1,5 @@
-// Plugsafe explains the crashes of go-plugin plugins from their logs, and manages
-// the reports that guarded plugins keep.
+// Plugsafe explains the crashes of go-plugin plugins from their logs, finds those
+// of a Terraform provider, and manages the reports that guarded plugins keep.
 //
 //	terraform apply 2>&1 | plugsafe explain
 //
@@ -7,6 +7,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -107,11 +108,8 @@ Exit codes: 0 no failure was found, 1 a failure was found, 2 bad input or usage.
 }
 
 func ownVersion() string {
-	if info, ok := debug.ReadBuildInfo(); version == "" && ok && info.Main.Version != "" {
-		return info.Main.Version
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return cmp.Or(version, info.Main.Version, "(devel)")
 	}
-	if version == "" {
-		return "(devel)"
-	}
-	return version
+	return cmp.Or(version, "(devel)")
 }

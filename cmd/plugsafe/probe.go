@@ -3,8 +3,10 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os/signal"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,6 +38,9 @@ func runProbe(c *call) int {
 	if len(operands) != 1 {
 		return c.misuse("name one provider binary, as in: plugsafe probe ./terraform-provider-acme")
 	}
+	if other := c.otherOption("replay", "no-isolation"); *replay != "" && other != "" {
+		return c.misuse("--replay takes no --" + other)
+	}
 	o.Binary = operands[0]
 	var err error
 	o.Time, err = time.ParseDuration(*limit)
@@ -62,6 +67,16 @@ func runProbe(c *call) int {
 		return c.fail(err)
 	}
 	return c.search(ctx, o, whyOpen, *asJSON)
+}
+
+// otherOption returns an option that was given and is not one of some, or "".
+func (c *call) otherOption(names ...string) (other string) {
+	c.flags.Visit(func(f *flag.Flag) {
+		if !slices.Contains(names, f.Name) {
+			other = f.Name
+		}
+	})
+	return other
 }
 
 // isolate cuts the command off from the network, or says why it could not.

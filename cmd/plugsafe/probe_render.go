@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"path"
 	"strings"
 
 	"github.com/plugsafe/plugsafe/cmd/plugsafe/internal/probe"
@@ -40,6 +41,9 @@ func printProbe(s *screen, r *probe.Result) {
 	if len(r.Findings) > 0 {
 		verdict = s.paint(bad, "Found "+plural(len(r.Findings), "crash site"))
 	}
+	if !r.Coverage.Configured {
+		verdict += " with the provider not configured"
+	}
 	if len(r.Known) > 0 {
 		verdict += ", apart from " + plural(len(r.Known), "known site")
 	}
@@ -55,7 +59,7 @@ func printSite(s *screen, colour style, f probe.Finding) {
 		}
 	}
 	if at := f.Site; at != nil {
-		line("At", fmt.Sprintf("%s (%s:%d)", symbol.Short(at.Function), symbol.File(at.Function, at.File, f.Build.Module), at.Line))
+		line("At", fmt.Sprintf("%s (%s:%d)", symbol.Short(at.Function), path.Base(at.File), at.Line))
 	}
 	line("Set off by", f.Trigger.Text+", in "+fields.Scope(&f.Crash, fields.ScopeRPC))
 	line("Signature", fields.Signature(&f.Crash))

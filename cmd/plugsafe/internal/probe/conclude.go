@@ -3,10 +3,10 @@ package probe
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"sync/atomic"
 
@@ -21,9 +21,6 @@ func (s *search) conclude(ctx context.Context, r *Result) {
 		return
 	}
 	h, err := findHost(ctx, s.provider)
-	if err != nil && ctx.Err() == nil {
-		r.Warnings = append(r.Warnings, "no crash was confirmed, since "+err.Error())
-	}
 	s.dropNeedlessReplies(ctx)
 
 	for _, reply := range []mock.Reply{mock.NotFound, mock.EmptyObject, mock.Null} {
@@ -40,6 +37,12 @@ func (s *search) conclude(ctx context.Context, r *Result) {
 				r.Findings = append(r.Findings, f)
 			}
 		}
+	}
+	if slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.ConfirmedBy == "" }) {
+		if ctx.Err() != nil {
+			err = errors.New("the run was interrupted")
+		}
+		r.Warnings = append(r.Warnings, fmt.Sprint("not every crash was confirmed, since ", err))
 	}
 }
 
@@ -87,11 +90,13 @@ func (s *search) confirmAll(ctx context.Context, h *host, sites []*site) []Findi
 	s.setStatus(func() string {
 		return fmt.Sprintf("Confirming: %d of %d", min(int(taken.Load()), len(sites)), len(sites))
 	})
-	s.inParallel(min(workers(), runtime.GOMAXPROCS(0)), func(own *session) {
+	workers := &crew{provider: s.provider}
+	workers.hire(cores(), func(own *session) {
 		for i := int(taken.Add(1)) - 1; i < len(sites); i = int(taken.Add(1)) - 1 {
 			findings[i] = s.confirm(ctx, h, own, sites[i])
 		}
 	})
+	workers.running.Wait()
 	return findings
 }
 

@@ -76,6 +76,12 @@ func (p *provider) newFolder(seen sighting) *folder {
 	}
 	blocks = append(blocks, p.blocks(seen.trial)...)
 	f.config = hclwrite.Format([]byte(strings.Join(blocks, "\n")))
+	if t := seen.trial; t.subject.mode == Function {
+		// Our version of the formatter does not know "::", and would pull it apart.
+		arguments := t.subject.shape.Expression(t.config)
+		call := fmt.Sprintf("provider::%s::%s(%s)", p.name, t.subject.name, arguments[1:len(arguments)-1])
+		f.config = append(f.config, "\n"+config.Block(`output "probe"`, "  value = "+call+"\n")...)
+	}
 	return f
 }
 
@@ -99,7 +105,7 @@ func (f *folder) variables(under *config.Shape, settings config.Value) (blocks [
 	return blocks
 }
 
-// blocks returns a trial as HCL.
+// blocks returns a trial as HCL, apart from a function's call.
 func (p *provider) blocks(t trial) (blocks []string) {
 	sub := t.subject
 	t.config.Walk(func(v config.Value) {
@@ -117,11 +123,8 @@ func (p *provider) blocks(t trial) (blocks []string) {
 	case t.importID != "":
 		return append(blocks, config.Block("import", fmt.Sprintf("%sto = %s.probe\nid = %s\n", chosen, sub.name, config.Quote(t.importID))))
 	case sub.mode == Function:
-		arguments := sub.shape.Expression(t.config)
 		required := fmt.Sprintf("%s = { source = %q }\n", p.name, source(p.name))
-		return append(blocks,
-			config.Block("terraform", config.Block("required_providers", required)),
-			config.Block(`output "probe"`, fmt.Sprintf("value = provider::%s::%s(%s)\n", p.name, sub.name, arguments[1:len(arguments)-1])))
+		return append(blocks, config.Block("terraform", config.Block("required_providers", required)))
 	}
 	return append(blocks, config.Block(fmt.Sprintf(`%s %s "probe"`, sub.mode, config.Quote(sub.name)), chosen+sub.shape.Body(t.config)))
 }

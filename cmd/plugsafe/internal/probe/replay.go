@@ -64,8 +64,15 @@ func findHost(ctx context.Context, p *provider) (*host, error) {
 // confirm reports whether a folder crashes the provider at the place of a crash,
 // and if not, what the host said.
 func (h *host) confirm(ctx context.Context, f *folder, want *diag.Crash) (recurred bool, said string) {
+	crashedAt := func(crashes []*diag.Crash, place string) bool {
+		return slices.ContainsFunc(crashes, func(c *diag.Crash) bool { return placeOf(c) == place })
+	}
 	output, crashes, err := h.run(ctx, f, io.Discard)
-	if slices.ContainsFunc(crashes, func(c *diag.Crash) bool { return placeOf(c) == placeOf(want) }) {
+	// A host may end before it has read the trace, and then shows a death with no stack.
+	for retries := 3; retries > 0 && !crashedAt(crashes, placeOf(want)) && crashedAt(crashes, ""); retries-- {
+		output, crashes, err = h.run(ctx, f, io.Discard)
+	}
+	if crashedAt(crashes, placeOf(want)) {
 		return true, ""
 	}
 	_, problem, failed := strings.Cut(output, "Error: ")

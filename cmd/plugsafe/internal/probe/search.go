@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/plugsafe/plugsafe/cmd/plugsafe/internal/probe/config"
@@ -64,23 +65,37 @@ func newSearch(p *provider, o Options) *search {
 
 func (s *search) newSession() *session { return &session{provider: s.provider} }
 
-// workers is more than the cores, since a provider often sleeps before a retry.
-func workers() int { return min(2*runtime.GOMAXPROCS(0), 8) }
+// A crew is workers that each have a session of their own.
+type crew struct {
+	provider *provider
+	running  sync.WaitGroup
+	size     atomic.Int32
+}
 
-// inParallel runs work n times at once, each with a session of its own.
-func (s *search) inParallel(n int, work func(*session)) {
-	var running sync.WaitGroup
-	for range n {
-		running.Add(1)
+// Each worker is a provider's process, which may take some hundred megabytes.
+const (
+	mostAtFirst = 8
+	mostWorkers = 12
+)
+
+func cores() int { return min(runtime.GOMAXPROCS(0), mostAtFirst) }
+
+// hire starts n more workers, as far as there is room.
+func (c *crew) hire(n int, work func(*session)) {
+	for ; n > 0 && c.size.Add(1) <= mostWorkers; n-- {
+		c.running.Add(1)
 		go func() {
-			defer running.Done()
-			own := s.newSession()
+			defer c.running.Done()
+			own := &session{provider: c.provider}
 			defer own.stop()
 			work(own)
 		}()
 	}
-	running.Wait()
 }
+
+// slowTurn is a sign that the provider sleeps, as many do before a retry or
+// between writes. A worker that sleeps leaves a core for another.
+const slowTurn = 500 * time.Millisecond
 
 // explore runs jobs until there are none or the time is up, and returns the subjects.
 func (s *search) explore(ctx context.Context, reply mock.Reply, limit time.Duration) []*subject {
@@ -91,14 +106,21 @@ func (s *search) explore(ctx context.Context, reply mock.Reply, limit time.Durat
 	s.setStatus(func() string {
 		return fmt.Sprintf("Probing: %.0f of %.0f s, %d trials, crash sites: %d", time.Since(start).Seconds(), limit.Seconds(), s.trials, len(s.sites))
 	})
-	s.inParallel(workers(), func(own *session) {
+	workers := &crew{provider: s.provider}
+	var work func(*session)
+	work = func(own *session) {
 		// With every other subject done or taken, this worker is one too many.
 		for sub := s.next(subjects, nil); sub != nil && ctx.Err() == nil; sub = s.next(subjects, sub) {
 			first := sub.queue[0]
-			sub.queue = sub.queue[1:]
+			sub.queue, own.waited = sub.queue[1:], 0
 			turn{sub, ctx, s, own, first}.do()
+			if own.waited > slowTurn {
+				workers.hire(1, work)
+			}
 		}
-	})
+	}
+	workers.hire(cores()+1, work)
+	workers.running.Wait()
 	return subjects
 }
 

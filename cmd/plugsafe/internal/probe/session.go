@@ -32,6 +32,8 @@ type session struct {
 	*provider
 	process  *plugin.Process
 	settings *config.Value // nil until the process is configured
+	// waited adds up the time of the calls after validation.
+	waited time.Duration
 }
 
 // An outcome is how some calls ended: at the first that failed, as in Terraform.

@@ -125,18 +125,24 @@ var (
 	addressPattern    = lazy.Regexp(`(^|_)(url|uri|addr|address|endpoint|host|hostname|server)$`)
 	credentialPattern = lazy.Regexp(`(^|_)(token|key|apikey|secret|password|auth)$`)
 	accountPattern    = lazy.Regexp(`(^|_)(user|username|client_id)$`)
+	checkPattern      = lazy.Regexp(`^(validate|verify|check)(_credentials|_auth|_token)?$|(credentials|auth|token)_(check|validation)$`)
 	// No made-up text will do for these.
 	unguessablePattern = lazy.Regexp(`proxy|cert|private|tls|ssl|ssh|pem|client_key`)
 )
 
 // guesses returns ways to fill in the settings that the user left out, the
-// fullest first: every address is the mock's, and credentials are made up.
+// fullest first: every address is the mock's, credentials are made up, and
+// the check of them is off.
 func (p *provider) guesses() (guesses [][]assignment) {
 	var basics, credentials []assignment
 	for _, f := range p.shape.Settable() {
 		switch {
 		case f.Kind == tfproto.Bool && strings.HasPrefix(f.Name, "skip_"):
 			basics = append(basics, assignment{f, f.Ordinary()})
+		case checkPattern().MatchString(f.Name):
+			if off, err := f.Parse("false"); err == nil {
+				basics = append(basics, assignment{f, off})
+			}
 		case f.Kind != tfproto.String || unguessablePattern().MatchString(f.Name):
 		case addressPattern().MatchString(f.Name):
 			basics = append(basics, assignment{f, config.Text(p.placeMock("{mock}"))})
@@ -185,7 +191,7 @@ func (s *session) settle(ctx context.Context, given []assignment) (*config.Value
 func (p *provider) showSettings(settings config.Value) (lines []string) {
 	for _, f := range p.shape.Settable() {
 		if !f.In(settings).IsNull() {
-			lines = append(lines, p.clean(f.Name+" = "+f.Show(settings)))
+			lines = append(lines, f.Describe(settings))
 		}
 	}
 	return lines

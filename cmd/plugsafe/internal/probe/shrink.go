@@ -22,6 +22,11 @@ func (a sighting) recurs(ctx context.Context, own *session, t trial) bool {
 	return o.crash != nil && o.method == a.outcome.method && placeOf(o.crash) == placeOf(a.outcome.crash)
 }
 
+// isInSettings reports whether the crash came before the trial's own configuration was looked at.
+func (a sighting) isInSettings() bool {
+	return a.outcome.method == plugin.ValidateProvider || a.outcome.method == plugin.Configure
+}
+
 // shrink takes out of a trial whatever its crash does not need.
 func (a sighting) shrink(ctx context.Context, own *session) sighting {
 	shape, deadline := a.trial.subject.shape, time.Now().Add(shrinkPatience)
@@ -34,7 +39,7 @@ func (a sighting) shrink(ctx context.Context, own *session) sighting {
 		a.trial = t
 		return true
 	}
-	if a.trial.importID != "" {
+	if a.trial.importID != "" || a.isInSettings() {
 		return a
 	}
 
@@ -69,7 +74,7 @@ func (a sighting) trigger() Trigger {
 	out := Trigger{Mode: t.subject.mode, Type: t.subject.name, ImportID: t.importID, Reply: string(a.reply)}
 	blamed := t.blamed()
 	switch {
-	case a.outcome.method == plugin.Configure || a.outcome.method == plugin.ValidateProvider:
+	case a.isInSettings():
 		out.Text = "the provider's own configuration"
 	case t.importID != "":
 		out.Text = "an import with the id " + config.Quote(t.importID)
@@ -99,9 +104,6 @@ func (t trial) blamed() (places []*config.Shape) {
 	isOdd := change.At != nil && change.Kind != config.Ordinary && change.Kind != config.Absent
 	if isOdd && change.Apply(t.config).Equal(t.config) {
 		return []*config.Shape{change.At.Named()}
-	}
-	if t.importID != "" {
-		return nil
 	}
 	for _, at := range t.subject.shape.Optional(t.config) {
 		if len(at.Optional(t.config)) == 0 {

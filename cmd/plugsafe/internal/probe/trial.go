@@ -57,7 +57,8 @@ func (s *session) validate(ctx context.Context, t trial) outcome {
 
 // perform does the rest of a trial that validate has passed.
 func (s *session) perform(ctx context.Context, t trial, patience time.Duration) outcome {
-	c := s.calling(ctx, patience)
+	c, start := s.calling(ctx, patience), time.Now()
+	defer func() { s.waited += time.Since(start) }()
 	switch mode := t.subject.mode; {
 	case mode == Function:
 		c.callFunction(t)

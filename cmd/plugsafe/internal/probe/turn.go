@@ -7,6 +7,7 @@ import (
 
 	"github.com/plugsafe/plugsafe/cmd/plugsafe/internal/probe/config"
 	"github.com/plugsafe/plugsafe/cmd/plugsafe/internal/probe/mock"
+	"github.com/plugsafe/plugsafe/internal/lazy"
 )
 
 // How often a configuration may be edited and validated again.
@@ -33,7 +34,7 @@ func (t turn) do() {
 	case tryChange:
 		t.tryChange()
 	case tryImport:
-		t.attempt(trial{subject: t.subject, settings: t.search.settings, importID: t.job.importID})
+		t.tryImport()
 	case findFull:
 		t.findFull()
 	case tryChangeToFull:
@@ -83,7 +84,6 @@ func (t turn) findBaseline() {
 		t.add(job{task: tryBaseline, rank: rankBaseline}, job{task: findFull, rank: rankFull})
 		t.addChanges(tryChange, changes, ownRank)
 	default:
-		t.queue = slices.DeleteFunc(t.queue, func(j job) bool { return j.task == tryChange })
 		t.add(job{task: tryBaseline, rank: rankBaseline})
 	}
 }
@@ -100,6 +100,16 @@ func (t turn) tryBaseline() {
 		}
 	}
 	t.add()
+}
+
+// Both SDKs have their own words for a resource that has no import.
+var noImportPattern = lazy.Regexp(`(?i)doesn't support import|import not implemented`)
+
+func (t turn) tryImport() {
+	o := t.attempt(trial{subject: t.subject, settings: t.search.settings, importID: t.job.importID})
+	if len(o.complaints) > 0 && noImportPattern().MatchString(o.complaints[0].Text) {
+		t.queue = slices.DeleteFunc(t.queue, func(j job) bool { return j.task == tryImport })
+	}
 }
 
 func (t turn) tryChange() {
@@ -188,11 +198,18 @@ func (t turn) repair(v config.Value, keep config.Change, edits int) (trial, outc
 		attempt := t.trial(r.Config, keep)
 		o := t.note(attempt, t.session.validate(t.ctx, attempt))
 		if o.isClean() {
-			t.addChanges(tryChange, r.Accept(), ownRank)
+			t.addSuggested(r.Accept())
 		}
 		if o.isClean() || o.isOver() || edits == 0 || !r.Answer(o.complaints) {
 			return attempt, o
 		}
+	}
+}
+
+// addSuggested queues the changes that a repair has learnt of. The odd replies get only baselines.
+func (t turn) addSuggested(changes []config.Change) {
+	if len(changes) > 0 && t.search.reply == mock.NotFound {
+		t.addChanges(tryChange, changes, ownRank)
 	}
 }
 

@@ -30,11 +30,14 @@ const (
 
 // The ranks follow how many crash sites each kind of change found in released providers.
 const (
-	RankLikely   = 1 // [""] and an empty block, which SDKv2 turns into a nil element
-	RankOften    = 2 // an empty required string, and "null" as JSON
-	RankOrdinary = 3
-	RankSeldom   = 5
-	RankRare     = 7
+	rankLikely    = 1 // [""] and an empty block, which SDKv2 turns into a nil element
+	RankOften     = 2 // an empty required string, and "null" as JSON
+	RankOrdinary  = 3
+	rankOfChoice  = 4 // each value of an enumeration, which often has code of its own
+	rankOfNull    = 4
+	RankSeldom    = 5
+	rankRare      = 7
+	rankOfUnknown = 8
 )
 
 // maxShapes bounds the changes of a type. Schemas that unroll a recursive type
@@ -70,20 +73,25 @@ func (s *Shape) ownChanges() (changes []Change) {
 	switch s.Kind {
 	case tfproto.String:
 		odd(s.rankOfEmpty(), Text(""))
+		for i, choice := range s.documentedValues() {
+			if i > 0 { // the first is the ordinary value
+				odd(rankOfChoice, Text(choice))
+			}
+		}
 		if s.holdsJSON() {
 			odd(RankOften, Text("null"))
 			odd(RankSeldom, Text("[]"), Text("[null]"))
 		} else {
-			odd(RankRare, Text("null"))
+			odd(rankRare, Text("null"))
 		}
 	case tfproto.Number:
-		odd(RankSeldom, number("0"), number("-1"))
+		odd(RankSeldom, number("0"))
 	case tfproto.Bool:
 		odd(RankSeldom, boolean("false"))
 	case tfproto.Dynamic:
 		odd(RankOrdinary, Text(""), number("1"), list(), list(Value{}), object(nil))
 	case tfproto.Object:
-		add(Blank, RankLikely)
+		add(Blank, rankLikely)
 	case tfproto.List, tfproto.Set, tfproto.Map:
 		if !s.block {
 			odd(RankSeldom, s.empty())
@@ -98,19 +106,19 @@ func (s *Shape) ownChanges() (changes []Change) {
 		return changes
 	}
 	if s.isElement() || s.nullable {
-		odd(RankOrdinary+1, Value{})
+		odd(rankOfNull, Value{})
 	}
 	if !s.isElement() && !s.Required {
 		add(Ordinary, RankOrdinary)
 	}
-	add(Unknown, RankRare+1)
+	add(Unknown, rankOfUnknown)
 	return changes
 }
 
 func (s *Shape) rankOfEmpty() int {
 	switch {
 	case s.isElement() && s.Parent.Kind != tfproto.Map:
-		return RankLikely
+		return rankLikely
 	case s.Required:
 		return RankOften
 	}

@@ -9,18 +9,20 @@ import (
 	"github.com/plugsafe/plugsafe/internal/tfproto"
 )
 
-// This file reads a validator's complaint for the values that it would take.
+// This file reads complaints and descriptions for the values that a validator would take.
 
 var (
-	listStartPattern = lazy.Regexp(`(?is)(?:one of|valid \w+(?: are)?|allowed \w+(?: are)?|supported \w+ are|either|must be|expected)\b(.*)`)
-	listEndPattern   = lazy.Regexp(`(?s)[,.;]? *\b(got|but got|received)\b.*`)
-	bracketedPattern = lazy.Regexp(`\[(.*)\]`)
-	quotedPattern    = lazy.Regexp("[\"'`]+\\\\?\"?([^\"'`\\\\]+)\\\\?[\"'`]+")
-	bareWordPattern  = lazy.Regexp(`[^\s,:]+`)
-	numberPattern    = lazy.Regexp(`-?\b\d+(\.\d+)?\b`)
-	regexpPattern    = lazy.Regexp(`(?:regular expression|regexp?|pattern|match(?:ing)?):? +("(?:[^"\\]|\\.)+"|'[^']+')|(\^\S+\$)`)
-	lengthPattern    = lazy.Regexp(`(?i)length|characters|\blong\b`)
-	itemsPattern     = lazy.Regexp(`(?i)at least (\d+)|(\d+) items? minimum`)
+	listStartPattern  = lazy.Regexp(`(?is)\b(?:one of|valid \w+(?: are)?|allowed \w+(?: are)?|supported \w+ are|either|must be|expected)\b(.*)`)
+	listEndPattern    = lazy.Regexp(`(?s)[,.;]? *\b(got|but got|received)\b.*`)
+	bracketedPattern  = lazy.Regexp(`\[(.*)\]`)
+	quotedPattern     = lazy.Regexp("[\"'`]+\\\\?\"?([^\"'`\\\\]+)\\\\?[\"'`]+")
+	bareWordPattern   = lazy.Regexp(`[^\s,:]+`)
+	documentedPattern = lazy.Regexp(`(?i)\b(?:one of|either|(?:valid|possible|allowed|supported|accepted|available) (?:values|options|types))\b((?:[^.]|\.\S)*)`)
+	quotedWordPattern = lazy.Regexp("[\"'`]([\\w./:-]+)[\"'`]")
+	numberPattern     = lazy.Regexp(`-?\b\d+(\.\d+)?\b`)
+	regexpPattern     = lazy.Regexp(`(?:regular expression|regexp?|pattern|match(?:ing)?):? +("(?:[^"\\]|\\.)+"|'[^']+')|(\^\S+\$)`)
+	lengthPattern     = lazy.Regexp(`(?i)length|characters|\blong\b`)
+	itemsPattern      = lazy.Regexp(`(?i)at least (\d+)|(\d+) items? minimum`)
 )
 
 // Limits on what one complaint can make the probe do.
@@ -40,6 +42,13 @@ func (s *Shape) replacements(current Value, complaint string) (edits []edit) {
 			edits = append(edits, edit{at: s, to: Text(choice), listed: listed[i+1:]})
 		}
 		for _, text := range suggestedTexts(complaint) {
+			add(Text(text))
+		}
+		for _, quoted := range quotedWordPattern().FindAllStringSubmatch(s.Named().description, 4) {
+			add(Text(quoted[1]))
+		}
+		// These fit many a rule. The last is the one that a refusal will quote.
+		for _, text := range []string{"1", "1m", "PROBE", "probe/probe", "probe:probe", "{}", Placeholder} {
 			add(Text(text))
 		}
 	case tfproto.Number:
@@ -86,8 +95,18 @@ func listedValues(complaint, name, current string) (values []string) {
 	return nil
 }
 
+// documentedValues returns the values in a description such as "Valid values are `a` and `b`."
+func (s *Shape) documentedValues() (values []string) {
+	if m := documentedPattern().FindStringSubmatch(s.Named().description); m != nil {
+		for _, quoted := range quotedWordPattern().FindAllStringSubmatch(m[1], maxChoices) {
+			values = append(values, quoted[1])
+		}
+	}
+	return values
+}
+
 // suggestedTexts returns texts that fit the pattern, format or length that a
-// complaint speaks of, and then some that fit many a rule.
+// complaint speaks of.
 func suggestedTexts(complaint string) (texts []string) {
 	if m := regexpPattern().FindStringSubmatch(complaint); m != nil {
 		pattern, err := strconv.Unquote(m[1])
@@ -107,5 +126,5 @@ func suggestedTexts(complaint string) (texts []string) {
 			texts = append(texts, strings.Repeat("a", min(max(n, 1), maxLength)))
 		}
 	}
-	return append(texts, Placeholder, "1", "1m", "PROBE", "probe/probe", "probe:probe", "{}")
+	return texts
 }

@@ -84,6 +84,9 @@ func (s *Shape) ordinaryText() string {
 			return f.samples[0]
 		}
 	}
+	if documented := s.documentedValues(); len(documented) > 0 {
+		return documented[0]
+	}
 	if s.holdsJSON() {
 		return "{}"
 	}

@@ -38,7 +38,7 @@ type edit struct {
 var (
 	namePattern = lazy.Regexp(`[a-z][a-z0-9_]*`)
 	// Validators put names in quotes or brackets, which tells them from prose.
-	markedPattern   = lazy.Regexp("\"[^\"]*\"|`[^`]*`|'[^' ]*'|\\[.*\\]|\\w+_\\w+")
+	markedPattern   = lazy.Regexp("\"[^\"]*\"|`[^`]*`|'[^' ]*'|\\[.*\\]|\\w+_\\w+|conflicts with \\S+")
 	tooManyPattern  = lazy.Regexp(`(?i)conflict|were specified|attributes specified|exclusive|(cannot|can't|not) (\w+ )?be (both )?(set|specified|used|configured|provided)`)
 	tooFewPattern   = lazy.Regexp(`(?i)required|requires|missing|must (\w+ )?be (set|specified|configured|provided|defined)|must (set|specify|provide|have)|at least one`)
 	needsAllPattern = lazy.Regexp(`(?i)all of|together`)
@@ -75,7 +75,7 @@ func (r *Repair) Accept() (more []Change) {
 		}
 		if e.at.accepted == nil {
 			for _, choice := range e.listed {
-				more = append(more, Change{At: e.at, Rank: RankOrdinary + 1, to: Text(choice)})
+				more = append(more, Change{At: e.at, Rank: rankOfChoice, to: Text(choice)})
 			}
 		}
 		e.at.accepted = &e.to
@@ -143,7 +143,9 @@ func (r *Repair) fillings(at *Shape) (edits []edit) {
 }
 
 func (r *Repair) isUseless(e edit) bool {
-	undoesChange := r.Keep.At.within(e.at) && !(e.at.within(r.Keep.At) && r.Keep.Kind == Ordinary && !e.to.IsNull())
+	// An ordinary change wants only that something stands in its place.
+	keepsChange := e.at == r.Keep.At && r.Keep.Kind == Ordinary && !e.to.IsNull()
+	undoesChange := r.Keep.At.within(e.at) && !keepsChange
 	triedBefore := slices.ContainsFunc(r.tried, func(old edit) bool { return old.at == e.at && old.to.Equal(e.to) })
 	return undoesChange || r.isKeptExactly(e.at) || triedBefore || e.at.In(r.Config).Equal(e.to)
 }

@@ -1,0 +1,179 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"maps"
+	"os"
+	"os/exec"
+	"regexp"
+	"runtime"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-sdk/v2/diag"
+	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/retry"
+	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
+	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/validation"
+)
+
+type attributes = map[string]*schema.Schema
+
+var token string
+
+func newSDKv2() *schema.Provider {
+	p := &schema.Provider{Schema: attributes{
+		"url":     {Type: schema.TypeString, Optional: true},
+		"token":   {Type: schema.TypeString, Optional: true, Sensitive: true},
+		"retries": {Type: schema.TypeInt, Optional: true},
+	}}
+	p.ConfigureContextFunc = func(_ context.Context, d *schema.ResourceData) (any, diag.Diagnostics) {
+		configure(d.Get("url").(string))
+		token = d.Get("token").(string)
+		if token == "old-7x7x7x" {
+			return nil, diag.Errorf("the token %s has expired", token)
+		}
+		bugInConfigure(d.Get("retries").(int))
+		return p.TerraformVersion, nil
+	}
+	p.ResourcesMap = map[string]*schema.Resource{"acme_queue": queue(), "acme_sound": sound(), "acme_impossible": impossible()}
+	p.DataSourcesMap = map[string]*schema.Resource{"acme_owner": {
+		ReadContext: func(ctx context.Context, _ *schema.ResourceData, _ any) diag.Diagnostics {
+			return diag.FromErr(bugOddReply(ctx))
+		},
+	}}
+	maps.DeleteFunc(p.DataSourcesMap, func(name string, _ *schema.Resource) bool { return !served(name, true) })
+	maps.DeleteFunc(p.ResourcesMap, func(name string, _ *schema.Resource) bool { return !served(name, true) })
+	for name, create := range oddities {
+		if served(name, false) {
+			p.ResourcesMap[name] = resourceOf(attributes{}, func(_ *schema.ResourceData, meta any) { create(meta.(string)) })
+		}
+	}
+	return p
+}
+
+func resourceOf(arguments attributes, create func(*schema.ResourceData, any)) *schema.Resource {
+	for _, argument := range arguments {
+		argument.ForceNew = true
+	}
+	nothing := func(context.Context, *schema.ResourceData, any) diag.Diagnostics { return nil }
+	return &schema.Resource{Schema: arguments, ReadContext: nothing, DeleteContext: nothing,
+		CreateContext: func(_ context.Context, d *schema.ResourceData, meta any) diag.Diagnostics {
+			create(d, meta)
+			d.SetId("made")
+			return nil
+		}}
+}
+
+func queue() *schema.Resource {
+	text := &schema.Schema{Type: schema.TypeString}
+	r := resourceOf(attributes{
+		"name":          {Type: schema.TypeString, Required: true},
+		"tier":          {Type: schema.TypeString, Required: true, ValidateFunc: validation.StringInSlice([]string{"small", "medium", "large"}, false)},
+		"zones":         {Type: schema.TypeList, Required: true, Elem: &schema.Schema{Type: schema.TypeInt}},
+		"tags":          {Type: schema.TypeList, Optional: true, Elem: text},
+		"settings_json": {Type: schema.TypeString, Optional: true, Default: "{}", ValidateFunc: validation.StringIsJSON},
+		"verbose":       {Type: schema.TypeBool, Optional: true},
+		"retry":         {Type: schema.TypeList, Optional: true, MaxItems: 1, Elem: &schema.Resource{Schema: attributes{"note": {Type: schema.TypeString, Optional: true}}}},
+	}, func(d *schema.ResourceData, _ any) {
+		bugEmptyString(d.Get("name").(string))
+		bugChoice(d.Get("tier").(string))
+		bugEmptyList(d.Get("zones").([]any))
+		bugEmptyElement(d.Get("tags").([]any))
+		bugJSONNull(d.Get("settings_json").(string))
+		bugOptionalSet(d.Get("verbose").(bool))
+		bugEmptyBlock(d.Get("retry").([]any))
+	})
+	r.CustomizeDiff = func(_ context.Context, d *schema.ResourceDiff, _ any) error {
+		bugUnknown(d)
+		return nil
+	}
+	r.Importer = &schema.ResourceImporter{StateContext: func(_ context.Context, d *schema.ResourceData, _ any) ([]*schema.ResourceData, error) {
+		bugImportID(d.Id())
+		return []*schema.ResourceData{d}, nil
+	}}
+	r.ReadContext = func(ctx context.Context, d *schema.ResourceData, _ any) diag.Diagnostics {
+		if d.Id() == "made" {
+			return nil
+		}
+		// The SDK runs this on a goroutine of its own.
+		return diag.FromErr(retry.RetryContext(ctx, time.Minute, func() *retry.RetryError {
+			if err := bugNotFound(ctx); err != nil {
+				return retry.NonRetryableError(err)
+			}
+			return nil
+		}))
+	}
+	return r
+}
+
+func bugEmptyList(zones []any) { used = zones[0] }
+
+func bugEmptyElement(tags []any) {
+	for _, tag := range tags {
+		used = tag.(string)
+	}
+}
+
+func bugEmptyBlock(blocks []any) {
+	for _, block := range blocks {
+		used = block.(map[string]any)
+	}
+}
+
+func bugUnknown(d *schema.ResourceDiff) { used = d.GetRawConfig().GetAttr("name").AsString() }
+
+func bugInConfigure(retries int) { used = make([]time.Duration, retries) }
+
+// sound has no bug. It crashes on all that its validation keeps out, and a
+// baseline for it needs each kind of repair.
+func sound() *schema.Resource {
+	either := []string{"file", "inline"}
+	return resourceOf(attributes{
+		"code":   {Type: schema.TypeString, Required: true, ValidateFunc: validation.StringMatch(regexp.MustCompile(`^[A-Z]{3}-\d+$`), "")},
+		"every":  {Type: schema.TypeString, Required: true, ValidateFunc: validation.IsRFC3339Time},
+		"size":   {Type: schema.TypeInt, Required: true, ValidateFunc: validation.IntBetween(512, 1024)},
+		"pin":    {Type: schema.TypeString, Required: true, ValidateFunc: validation.StringLenBetween(12, 16)},
+		"file":   {Type: schema.TypeString, Optional: true, ExactlyOneOf: either, RequiredWith: []string{"mode"}},
+		"inline": {Type: schema.TypeString, Optional: true, ExactlyOneOf: either},
+		"mode":   {Type: schema.TypeString, Optional: true},
+		"rule": {Type: schema.TypeSet, Required: true, Elem: &schema.Resource{Schema: attributes{
+			"action": {Type: schema.TypeString, Required: true, ValidateFunc: validation.StringInSlice([]string{"allow", "deny"}, false)},
+		}}},
+	}, func(d *schema.ResourceData, _ any) {
+		used = d.Get("code").(string)[4]
+		used = 1 / (d.Get("size").(int) / 512)
+		used = d.Get("rule").(*schema.Set).List()[0].(map[string]any)
+	})
+}
+
+func impossible() *schema.Resource {
+	refuse := func(any, string) ([]string, []error) { return nil, []error{errors.New("the licence is not genuine")} }
+	return resourceOf(attributes{"licence": {Type: schema.TypeString, Required: true, ValidateFunc: refuse}}, func(*schema.ResourceData, any) {
+		panic("validation was passed over")
+	})
+}
+
+// oddities are the Creates of resources that are served only when asked for.
+var oddities = map[string]func(hostVersion string){
+	"acme_fatal":  func(string) { log.Fatal("cannot go on") },
+	"acme_goexit": func(string) { runtime.Goexit() },
+	"acme_leaky":  func(string) { panic("refused " + token) },
+	"acme_chatty": func(string) {
+		fmt.Printf("%1000000s", "")
+		panic("after much output")
+	},
+	// No host that the tests use has the version that the probe claims.
+	"acme_mirage": func(hostVersion string) {
+		if hostVersion == "1.11.0" {
+			panic("only for the probe")
+		}
+	},
+	// The child says in its name whose it is, and that Create has begun.
+	"acme_stuck": func(string) {
+		child := exec.Command("sleep", "600")
+		child.Args[0] = os.Getenv("ACME_SEEN")
+		_ = child.Run()
+	},
+}
