@@ -42,7 +42,7 @@ func RecoverCreate(ctx context.Context, diags Diagnostics, state *tftypes.Value)
 		addCrash(ctx, diags, value)
 		return
 	}
-	noteMade(ctx, func() any { return fromFramework(*state) })
+	noteMade(ctx, func() any { return *state })
 	addCrash(ctx, diags, value)
 	// Hosts reject a state with unknown values. If the id is one of them, the
 	// state is only a copy of the plan, and no object is known to exist.

@@ -26,6 +26,7 @@ type resourceData interface {
 //
 // R is *schema.Resource.
 func Resources[R interface{ TestResourceData() D }, D resourceData](g *guard.Guard, resources map[string]R) {
+	noteSDKv2Schemas(resources)
 	for _, resource := range resources {
 		r := reflect.Indirect(reflect.ValueOf(resource))
 		if r.Kind() != reflect.Struct {
@@ -65,7 +66,7 @@ func guardCallback(g *core.Guard, callback reflect.Value, step step) {
 		crash, _ := g.Do(core.Wary(ctx), func(context.Context) error { //nolint:errorlint // a crash or nil
 			defer func() {
 				if results == nil {
-					noteMade(ctx, func() any { return fromSDKv2(d.Get("")) })
+					noteMade(ctx, func() any { return d.Get("") })
 				}
 			}()
 			results = inner.Call(args)

@@ -9,10 +9,9 @@ func (g *Guard) Serve(serve func(*Guard)) {
 	g = g.OrDefault()
 	SetServed(func() *Guard { return g })
 	defer findServed.Store(nil)
+	g.AnswerInquiries()
 	serve(g)
-	if w := g.watching(); w != nil {
-		w.Served()
-	}
+	g.NoteServed()
 	g.FlushAtExit()
 }
 
