@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/plugsafe/plugsafe/internal/diag/symbol"
+	"github.com/plugsafe/plugsafe/internal/lazy"
 )
 
 // This file finds the two halves of a frame, the call and its place, in a line
@@ -69,23 +70,14 @@ func nameStart(line string, limit, end int) int {
 	for i < end && !isLetter(line[i]) && !isDigit(line[i]) { // a bullet, or a diff's sign
 		i++
 	}
-	return i + grepPrefix(line[i:end])
+	if name := line[i:end]; name != "" && (isDigit(name[0]) || containsAny(name, ".log-", ".txt-", ".out-")) {
+		i += len(grepPrefix().FindString(name))
+	}
+	return i
 }
 
-// grepPrefix measures the "12-" or "crash.log-12-" that grep puts straight before a line.
-func grepPrefix(name string) int {
-	rest := name
-	for _, ending := range [...]string{".log-", ".txt-", ".out-"} {
-		if _, after, ok := strings.Cut(name, ending); ok {
-			rest = after
-		}
-	}
-	_, rest, numbered := number(rest)
-	if rest, dashed := strings.CutPrefix(rest, "-"); numbered && dashed && rest != "" && isLetter(rest[0]) {
-		return len(name) - len(rest)
-	}
-	return 0
-}
+// grepPrefix is the "12-" or "crash.log-12-" that grep puts straight before a line.
+var grepPrefix = lazy.Regexp(`^(?:(?:.*\.(?:log|txt|out)-)?\d+-)+`)
 
 // spelling returns name as the runtime spells it, or "" if it is no function.
 func spelling(name string) string {
@@ -196,24 +188,17 @@ func isAbsolute(path string) bool {
 	return hasDrive || strings.HasPrefix(path, "/")
 }
 
-// numbered reads tflint's " -> 4: main.run: /main.go(21)", by its arrow.
-func numbered(line string, i int) (call, place Token) {
-	_, rest, counted := number(strings.TrimPrefix(line[i+1:], " "))
-	rest, colon := strings.CutPrefix(rest, ": ")
-	if !strings.HasSuffix(line[:i], "-") || !counted || !colon {
+// numberedFrame lacks its place if the line was wrapped.
+var numberedFrame = lazy.Regexp(`^-> ?\d+: ([^\s:]+):(?: ([^(>]*)\((\d+)\)?)?`)
+
+// numbered reads tflint's " -> 4: main.run: /main.go(21)", whose arrow is at start.
+func numbered(line string, start int) (call, place Token) {
+	m := numberedFrame().FindStringSubmatch(line[start:min(len(line), start+maxName)])
+	if m == nil || spelling(m[1]) == "" {
 		return call, place
 	}
-	start := len(line) - len(rest)
-	end := nameEnd(line, start)
-	name := spelling(line[start:end])
-	if name == "" || !strings.HasPrefix(line[end:], ":") {
-		return call, place
-	}
-	place = Token{Kind: Place, Start: end, End: end + 1, Sure: true} // all that is left if the line was wrapped
-	file, rest, _ := strings.Cut(line[end+1:min(len(line), end+maxName)], "(")
-	if n, after, ok := number(rest); ok && !strings.Contains(file, "->") {
-		place.Text, place.N = strings.TrimSpace(file), n
-		place.End = min(len(line), end+len(":()")+len(file)+len(rest)-len(after))
-	}
-	return Token{Kind: Call, Start: i - 1, End: end, Text: name, Sure: true}, place
+	middle := start + strings.Index(m[0], m[1]) + len(m[1])
+	n, _, _ := number(m[3])
+	return Token{Kind: Call, Start: start, End: middle, Text: spelling(m[1]), Sure: true},
+		Token{Kind: Place, Start: middle, End: start + len(m[0]), Text: m[2], N: n, Sure: true}
 }

@@ -86,7 +86,7 @@ func Tokens(tokens []Token, line string) []Token {
 		case ' ':
 			t = atSpace(line, done, i)
 		case '>':
-			if c, p := numbered(line, i); c.Kind != 0 && c.Start >= done {
+			if c, p := numbered(line, max(done, i-1)); c.Kind != 0 {
 				tokens, t = append(tokens, c), p
 			}
 		}

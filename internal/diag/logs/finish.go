@@ -3,6 +3,7 @@ package logs
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -118,46 +119,44 @@ func (p *parser) evidence(c *crash) (lines []string) {
 
 // scrub covers every field: a pasted report may hold anything in any.
 func (f *Finding) scrub() {
-	const maxMessage, maxEvidence, maxField = 2048, 300, 256
+	const maxMessage, maxLine = 2048, 512
 	s := scrub.New(nil)
-	line := func(limit int, texts ...*string) {
-		for _, text := range texts {
-			*text = strings.ReplaceAll(s.Scrub(*text, limit), "\n", " ")
-		}
-	}
-	lines := func(limit int, texts []string) {
-		for i := range texts {
-			line(limit, &texts[i])
-		}
-	}
-	// A function's name is not free text: "oauth2.Token" is no secret.
-	frame := func(fr *diag.Frame) {
-		fr.Function = printable.Line(fr.Function, 4*maxField)
-		line(2*maxField, &fr.File)
-	}
-	f.Message, f.Culprit, f.Log = s.Scrub(f.Message, maxMessage), printable.Line(f.Culprit, 4*maxField), nil
-	b := &f.Build
-	line(maxField, &f.Kind, &f.Type, &f.Advice, &b.Name, &b.Version, &b.Module, &b.Package, &b.Revision, &b.GoVersion, &b.OS, &b.Arch)
-	line(2*maxField, &f.Report, &b.IssueURL)
-	line(maxMessage, &b.SDKs)
-	lines(maxEvidence, f.Evidence)
-	lines(maxEvidence, f.Shape)
-	lines(maxMessage, f.Notes)
-	lines(maxField, f.Versions)
-	for i := range f.Frames {
-		frame(&f.Frames[i])
-	}
-	if f.CreatedBy != nil {
-		frame(f.CreatedBy)
-	}
-	for i := range f.Scopes {
-		scope := &f.Scopes[i]
+	for i, scope := range f.Scopes {
 		if scrub.SecretKey(scope.Key) {
-			scope.Value = scrub.Redacted
+			f.Scopes[i].Value = scrub.Redacted
 		}
-		line(maxField, &scope.Key, &scope.Value)
 	}
-	if k := f.Known; k != nil {
-		line(maxMessage, &k.Link, &k.FixedIn, &k.Workaround)
+	f.Log = nil // only the report on disk may hold log lines
+	eachText(reflect.ValueOf(f), "", func(field, text string) string {
+		switch field {
+		case "Function", "Culprit", "Fingerprint", "Signature", "ID": // not free text: "oauth2.Token" is no secret
+			return printable.Line(text, 2*maxLine)
+		case "Message":
+			return s.Scrub(text, maxMessage)
+		case "Notes", "SDKs", "Link", "Workaround":
+			return printable.Line(s.Scrub(text, maxMessage), maxMessage)
+		}
+		return printable.Line(s.Scrub(text, maxLine), maxLine)
+	})
+}
+
+// eachText replaces each exported string in v, given the name of its field. So a
+// field that diag.Crash gains later is covered too.
+func eachText(v reflect.Value, field string, replace func(field, text string) string) {
+	switch v.Kind() {
+	case reflect.Pointer:
+		eachText(v.Elem(), field, replace)
+	case reflect.Slice:
+		for i := range v.Len() {
+			eachText(v.Index(i), field, replace)
+		}
+	case reflect.Struct:
+		for i := range v.NumField() {
+			eachText(v.Field(i), v.Type().Field(i).Name, replace)
+		}
+	case reflect.String:
+		if v.CanSet() {
+			v.SetString(replace(field, v.String()))
+		}
 	}
 }

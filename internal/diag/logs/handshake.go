@@ -35,7 +35,7 @@ func (p *parser) handshake(h notes.Handshake, s spot) {
 	case h.Phrase == notes.ForkExec:
 		found.kind = unrunnable
 	case h.Phrase == notes.StrayOutput:
-		if stray := s.strayOutput(); stray != "" {
+		if stray := notes.Stray(strayText.group(s.entry(600))); stray != "" {
 			found.message += ": " + stray
 		}
 		found.advice = notes.ForHandshake(found.message)
@@ -53,14 +53,4 @@ func (p *parser) handshake(h notes.Handshake, s spot) {
 		}
 	}
 	p.addSymptom(found)
-}
-
-// strayOutput returns what a plugin printed in place of its handshake. On the
-// screen it may be wrapped to the next line.
-func (s spot) strayOutput() string {
-	text := strayText.group(s.ahead(4, 600))
-	if strings.HasPrefix(text, "\n") && hasLevel(s.lines[s.index+1].Text) {
-		return ""
-	}
-	return notes.Stray(text)
 }

@@ -96,12 +96,8 @@ var logField = compiled(`([\w.@-]+)=(?:\n\| ?([^\n]*)|("(?:[^"\\]|\\.)*"?)|(\S*)
 
 // logLine reads the line that every guard logs.
 func (p *parser) logLine(s spot) {
-	n := 1 // hclog puts a value with several lines below
-	for n < 24 && s.follows(s.index+n) && s.payload(s.index+n) != "" && !containsAny(s.lines[s.index+n].Text, s.phrase) && !hasLevel(s.lines[s.index+n].Text) {
-		n++
-	}
 	c := ownCrash(s.no(), s.phrase, wholeTrace)
-	for _, m := range logField().FindAllStringSubmatch(s.ahead(n, 12<<10), -1) {
+	for _, m := range logField().FindAllStringSubmatch(s.entry(12<<10), -1) {
 		if m[3] != "" {
 			m[3], _ = logtext.Quoted(strings.ReplaceAll(m[3], "\n", " "))
 		}
@@ -114,7 +110,7 @@ func (p *parser) logLine(s spot) {
 
 var (
 	markdownFact = compiled(`\b([A-Z][A-Za-z]+):\**\s*` + "(?:`+ ?([^`\n]*?) ?`|([^`\n]*))")
-	heading      = compiled("(?s)^.*(?:crashed|memory|killed|unexpectedly|start|UTF-8|size|responding|hung)\\s*```+\n(.*?)\n```")
+	heading      = compiled("(?s)^.*(?:crashed|memory|killed|unexpectedly|start|UTF-8|size|responding|answered)\\s*```+\n(.*?)\n```")
 )
 
 // markdownFacts reads Crash.Markdown, as its source or as a browser shows it.

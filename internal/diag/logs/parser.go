@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
 	"github.com/plugsafe/plugsafe/internal/diag/logtext"
@@ -44,59 +43,34 @@ func (p *parser) warn(format string, limit int) {
 	}
 }
 
-// tightSigns finds signs in text that has no spaces, so it does not matter
-// where a line was wrapped.
-var tightSigns = sync.OnceValue(func() *phrase.Set {
-	var phrases []string
-	for _, s := range signs {
-		phrases = append(phrases, strings.ReplaceAll(s.phrase, " ", ""))
-	}
-	return phrase.New(phrases, strings.ReplaceAll(usualText, " ", ""))
-})
-
 // parse reads a batch of repaired lines.
 func (p *parser) parse(lines []logtext.Line) {
-	// Search the lines as one text, without their prefixes and spaces.
+	// Search the lines as one text without their prefixes, so that it does not
+	// matter where a sentence was wrapped.
 	page := &page{lines: lines, payloads: make([]int, len(lines))}
-	ends := make([]int, len(lines))
+	starts := make([]int, len(lines)+1)
 	p.prose = p.prose[:0]
 	for i, l := range lines {
 		if i > 0 {
 			page.payloads[i] = logtext.Payload(l.Text, lines[i-1].Text)
 		}
-		p.prose = appendTight(p.prose, l.Text[page.payloads[i]:])
-		ends[i] = len(p.prose)
+		if words := strings.TrimLeft(l.Text[page.payloads[i]:], " \t"); words != "" {
+			p.prose, page.payloads[i] = append(append(p.prose, words...), ' '), len(l.Text)-len(words)
+		}
+		starts[i+1] = len(p.prose)
 	}
-	p.hits = tightSigns().Append(p.hits[:0], p.prose)
+	p.hits = slices.DeleteFunc(sieve().Append(p.hits[:0], p.prose), func(h phrase.Hit) bool { return h.ID >= len(signs) })
 	slices.SortFunc(p.hits, func(a, b phrase.Hit) int { return a.At - b.At })
 
-	// Turn each hit's place in that text back into a column of its line.
-	hits, start := p.hits, 0
+	hits := p.hits
 	for i := range lines {
 		n := 0
-		for column, at := page.payloads[i], start; n < len(hits) && hits[n].At < ends[i]; column++ {
-			if lines[i].Text[column] > ' ' {
-				for ; n < len(hits) && hits[n].At == at; n++ {
-					hits[n].At = column
-				}
-				at++
-			}
+		for ; n < len(hits) && hits[n].At < starts[i+1]; n++ {
+			hits[n].At += page.payloads[i] - starts[i] // now a column of the line
 		}
 		p.line(page, i, hits[:n])
-		hits, start = hits[n:], ends[i]
+		hits = hits[n:]
 	}
-}
-
-func appendTight(b []byte, s string) []byte {
-	n := len(b)
-	b = append(b, s...)
-	for _, c := range b[n:] {
-		b[n] = c
-		if c > ' ' {
-			n++
-		}
-	}
-	return b[:n]
 }
 
 // line takes a line's tokens and signs, in the order in which they stand.

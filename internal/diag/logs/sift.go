@@ -57,72 +57,55 @@ type sifter struct {
 	// passed is the last block, if it was not kept. spare is free for the next.
 	passed logtext.Block
 	spare  []byte
-	// routine are the lines of passed that are read even if the rest is not.
-	routine []logtext.Line
 	// inDump is set among goroutines that only stood by when another failed.
 	inDump bool
 	hits   []phrase.Hit
 }
 
 func (s *sifter) add(block logtext.Block) {
-	signed, routine := s.look(block)
+	failure, routine := s.look(block.Text)
 	hasFrames := holdsCall(block.Text)
-	s.inDump = s.inDump && hasFrames && !signed
+	s.inDump = s.inDump && hasFrames && !failure
 	if s.inDump {
 		s.parser.traces.skipTo(block.No + bytes.Count(block.Text, []byte("\n")) - 1)
-	} else if signed || hasFrames || s.total < batchSize {
+	} else if failure || hasFrames || s.total < batchSize {
+		s.keep(s.passed)
 		s.ahead = 1 + blocksAfter
 	}
 	s.total += len(block.Text)
-	if s.ahead == 0 {
-		for _, line := range s.routine {
-			s.batch, s.size = append(s.batch, line), s.size+len(line.Text)
-		}
-		s.passed, s.spare, s.routine = block, s.passed.Text, routine
-	} else {
-		s.keep(s.passed)
-		s.keep(block)
-		s.ahead, s.passed.Text, s.spare, s.routine = s.ahead-1, s.passed.Text[:0], block.Text, nil
+	if s.ahead == 0 && !routine {
+		s.passed, s.spare = block, s.passed.Text
+		return
 	}
+	s.keep(block)
+	s.ahead, s.passed.Text, s.spare = max(0, s.ahead-1), s.passed.Text[:0], block.Text
+
 	// A stored report has to be read in one piece.
-	if s.size >= batchSize && (s.ahead == 0 || s.size >= 4*batchSize || !mayEndInReport(block)) {
+	inReport := bytes.Contains(block.Text, []byte(`"function": "`)) || bytes.Contains(block.Text, []byte(formatKey))
+	if s.size >= 4*batchSize || (s.size >= batchSize && !inReport) {
 		s.flush()
-		if !signed && s.parser.traces.amongBystanders() {
+		if !failure && s.parser.traces.amongBystanders() {
 			s.inDump, s.ahead = true, 0
 		}
 	}
 }
 
-func mayEndInReport(block logtext.Block) bool {
-	return bytes.Contains(block.Text, []byte(`"function": "`)) || bytes.Contains(block.Text, []byte(formatKey))
-}
-
-// look reports whether a block has a sign of a failure. If not, it returns the
-// lines of it that every healthy run logs too, such as a plugin's start and end.
-func (s *sifter) look(block logtext.Block) (signed bool, routine []logtext.Line) {
-	s.hits = sieve().Append(s.hits[:0], block.Text)
-	slices.SortFunc(s.hits, func(a, b phrase.Hit) int { return a.At - b.At })
-	no, start, end := block.No, 0, 0
-	var line string
+// look reports whether a text has a sign of a failure, or else one that a healthy
+// run logs too, such as a plugin's start and end.
+func (s *sifter) look(text []byte) (failure, routine bool) {
+	s.hits = sieve().Append(s.hits[:0], text)
 	for _, hit := range s.hits {
-		if hit.At >= end {
-			from := bytes.LastIndexByte(block.Text[:hit.At], '\n') + 1
-			no += bytes.Count(block.Text[start:from], []byte("\n"))
-			start, end = from, hit.At+bytes.IndexByte(block.Text[hit.At:], '\n')
-			if end-start > maxQuote {
-				return true, nil
-			}
-			line = string(block.Text[start:end])
-			routine = append(routine, logtext.Line{No: no, Text: line})
-		}
+		from := max(0, hit.At-maxQuote)
+		from += bytes.LastIndexByte(text[from:hit.At], '\n') + 1
+		line, _, _ := strings.Cut(string(text[from:min(len(text), hit.At+maxQuote)]), "\n")
 		isRoutine := hit.ID < len(signs) && signs[hit.ID].routine
 		endedBadly := strings.Contains(line, processExited) && strings.Contains(line, "error")
 		// Every shutdown logs a gRPC error beside endOfStdio.
 		if endedBadly || (!isRoutine && !strings.Contains(line, endOfStdio)) {
-			return true, nil
+			return true, false
 		}
 	}
-	return false, routine
+	return false, len(s.hits) > 0
 }
 
 func (s *sifter) keep(block logtext.Block) {
@@ -135,7 +118,6 @@ func (s *sifter) keep(block logtext.Block) {
 }
 
 func (s *sifter) flush() {
-	s.batch, s.routine = append(s.batch, s.routine...), nil
 	s.parser.takeReports(s.batch)
 	logtext.Repair(s.batch, s.parser.parse)
 	clear(s.batch)

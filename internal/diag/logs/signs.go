@@ -37,13 +37,13 @@ func listSigns() (list []sign) {
 
 	add(banner, (*parser).pluginBanner, "Stack trace from the")
 	add(banner, (*parser).pluginCrashed, "plugin crashed!")
-	add(banner, (*parser).hostBanner, " CRASH !")
+	add(banner, (*parser).hostBanner, "CRASH !")
 	add(failure, (*parser).functionCall, "Call to function")
 
 	add(banner, (*parser).monitorSummary, monitorWords)
 	add(failure, (*parser).logLine, "plugsafe recovered from a crash", "plugsafe recorded a crash")
 	add(failure, (*parser).detail, blameWords)
-	add(failure, (*parser).errorLine, " crashed (", " crashed: ", " crashed in ")
+	add(failure, (*parser).errorLine, "crashed (", "crashed: ", "crashed in ")
 	add(failure, (*parser).markdownFacts, "Cause:")
 
 	add(routine, (*parser).exited, processExited)

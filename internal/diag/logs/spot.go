@@ -57,7 +57,7 @@ func (s spot) leadUp(lines, size int) string {
 func (s spot) quote() string {
 	const lead = 160
 	before, rest := s.before(), s.rest()
-	if !strings.Contains(rest, strings.TrimSpace(s.phrase)) { // it was wrapped
+	if !strings.Contains(rest, s.phrase) { // it was wrapped
 		rest = s.ahead(2, maxQuote)
 	}
 	switch {
@@ -81,12 +81,22 @@ func (s spot) ahead(n, size int) string {
 	return text
 }
 
+// entry returns the text from the sign to the end of its log entry, which may
+// have been wrapped, or have a value of several lines.
+func (s spot) entry(size int) string {
+	n := 1
+	for ; n < 24 && s.follows(s.index+n); n++ {
+		next := clip(s.lines[s.index+n].Text, maxQuote)
+		if s.payload(s.index+n) == "" || hasLevel(next) || strings.Contains(next, s.phrase) {
+			break
+		}
+	}
+	return s.ahead(n, size)
+}
+
 // behind returns the text before the sign, over at most n lines.
 func (s spot) behind(n int) string {
-	parts := []string{s.before()}
-	if s.column <= maxQuote {
-		parts[0] = strings.TrimLeft(parts[0][s.payloads[s.index]:], " ")
-	}
+	parts := []string{s.lines[s.index].Text[max(s.payloads[s.index], s.column-maxQuote):s.column]}
 	for i := s.index - 1; i > s.index-n && s.follows(i+1); i-- {
 		parts = append(parts, clip(s.payload(i), maxQuote))
 	}

@@ -17,74 +17,52 @@ const (
 	storedFormat = 1
 )
 
-var reportStart = compiled(`^"format":\s*(\d+),[^"]{0,200}"count":\s*\d+,[^"]{0,200}"first_seen"`)
+var reportStart = compiled(`^{"format":\s*\d+,[^"]{0,200}"count":\s*\d+,[^"]{0,200}"first_seen"`)
 
 // takeReports reads the stored reports among the lines, and blanks their lines.
 func (p *parser) takeReports(lines []logtext.Line) {
 	for i, l := range lines {
-		at := strings.Index(l.Text, formatKey)
-		if at < 0 {
-			continue
-		}
-		head := clip(l.Text[at:], maxQuote)
-		for _, next := range lines[i+1 : min(len(lines), i+3)] {
-			head += clip(next.Text, maxQuote)
-		}
-		if !reportStart().MatchString(head) {
+		prefix, rest, _ := strings.Cut(l.Text, formatKey)
+		if rest == "" || !reportStart().MatchString(unquoted(rest, prefix, lines[i+1:min(len(lines), i+3)])) {
 			continue
 		}
 		if i > 0 && strings.HasSuffix(strings.TrimSpace(lines[i-1].Text), "{") {
 			l.No--
 		}
-		in := &reportText{lines: lines[i+1:], prefix: l.Text[:at], rest: "{" + l.Text[at:]}
-		stored, err := decodeReport(in)
-		if err != nil {
-			p.damaged = cmp.Or(p.damaged, fmt.Errorf("line %d: %w", l.No, err))
+		var r struct {
+			Format, Count int
+			Crash         *diag.Crash
+		}
+		text := unquoted(rest, prefix, lines[i+1:])
+		decoder := json.NewDecoder(strings.NewReader(text))
+		switch err := decoder.Decode(&r); {
+		case r.Format > storedFormat: // it may give other fields other types
+			p.damaged = fmt.Errorf("line %d: report in format %d: written by a newer plugsafe", l.No, r.Format)
+			return
+		case err != nil || r.Crash == nil:
+			p.damaged = fmt.Errorf("line %d: damaged report: %w", l.No, cmp.Or(err, errors.New("it lacks a crash")))
 			return
 		}
 		c := ownCrash(l.No, "a plugsafe report", wholeTrace)
-		c.Crash, c.who, c.died = *stored, program{name: stored.Build.Name, version: stored.Build.Version}, !stored.Recovered
+		c.Crash, c.who, c.died = *r.Crash, program{name: r.Crash.Build.Name, version: r.Crash.Build.Version}, !r.Crash.Recovered
 		c.Frames, c.facts = c.Frames[:min(len(c.Frames), maxFrames)], nil
-		p.addOwn(c, viaReport, max(stored.Count, 1))
-		for j := i; j < len(lines)-len(in.lines); j++ {
-			lines[j].Text = ""
+		p.addOwn(c, viaReport, max(r.Count, 1))
+		for j := range 1 + strings.Count(text[:decoder.InputOffset()], "\n") {
+			lines[i+j].Text = ""
 		}
 	}
 }
 
-// decodeReport returns the crash in a report, with the report's count.
-func decodeReport(in *reportText) (*diag.Crash, error) {
-	var r struct {
-		Format, Count int
-		Crash         *diag.Crash
-	}
-	switch err := json.NewDecoder(in).Decode(&r); {
-	case r.Format > storedFormat: // it may give other fields other types
-		return nil, fmt.Errorf("report in format %d: written by a newer plugsafe", r.Format)
-	case err != nil:
-		return nil, fmt.Errorf("damaged report: %w", err)
-	case r.Crash == nil:
-		return nil, errors.New("damaged report: it lacks a crash")
-	}
-	r.Crash.Count = r.Count
-	return r.Crash, nil
-}
-
-// reportText gives out one line at a time, without the prefix that quotes it.
-type reportText struct {
-	lines        []logtext.Line
-	prefix, rest string
-}
-
-func (t *reportText) Read(p []byte) (int, error) {
-	for t.rest == "" {
-		if len(t.lines) == 0 {
-			return 0, errors.New("it is cut short")
+// unquoted returns a report's JSON, given what follows its first key, and without
+// the prefix that quotes its lines.
+func unquoted(rest, prefix string, more []logtext.Line) string {
+	parts := []string{"{" + formatKey + rest}
+	for _, l := range more {
+		if strings.Contains(l.Text, formatKey) { // the next report
+			break
 		}
-		t.rest, _ = logtext.TrimPrefix(t.lines[0].Text, t.prefix)
-		t.lines = t.lines[1:]
+		text, _ := logtext.TrimPrefix(l.Text, prefix)
+		parts = append(parts, text)
 	}
-	n := copy(p, t.rest)
-	t.rest = t.rest[n:]
-	return n, nil
+	return strings.Join(parts, "\n")
 }

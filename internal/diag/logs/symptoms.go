@@ -80,7 +80,7 @@ func (s spot) symptom(kind symptomKind, cause diag.Cause) symptom {
 }
 
 var (
-	exitError = compiled(`error\W*?((?:exit\s*status|signal:)\s*[\w -]*\w)`)
+	exitError = compiled(`error(?:=|":)\W*((?:exit\s*status|signal:)\s*[\w -]*\w)`)
 	exitPath  = compiled(`(\S*[/\\]\S*): $`)
 	victim    = compiled(`^Killed process \d+ \(([^)]+)\)|\btask=([^,\s]+)`)
 	stamps    = compiled(`^(?:\d{4}/\d\d/\d\d \d\d:\d\d:\d\d )?(.*?)(?::? timestamp=\S+)?$`)
@@ -88,10 +88,11 @@ var (
 
 // exited reads go-plugin's line about the end of a plugin's process.
 func (p *parser) exited(s spot) {
-	text, status := s.exitFields(), ""
-	if strings.Contains(text, "error") {
-		status = oneLine(exitError.group(text))
+	text := s.rest()
+	if strings.HasPrefix(text, processExited+":") || len(text) < len(processExited) { // it has fields, which may be wrapped
+		text = s.entry(maxQuote)
 	}
+	status := oneLine(exitError.group(text))
 	if status == "" && p.symptoms.shutdown != nil && p.symptoms.shutdown.who.name != "" {
 		return // a log has hundreds of these
 	}
@@ -121,22 +122,6 @@ func (p *parser) exited(s spot) {
 // exit. It says the same of one that had died, but then a call failed first.
 func (ss *symptoms) justForced(line int) bool {
 	return ss.forced > 0 && line-ss.forced <= maxSkip && (ss.lost == 0 || line-ss.lost > near)
-}
-
-// exitFields returns the line from the sign on, with any lines that go on with its fields.
-func (s spot) exitFields() string {
-	lines := []string{s.rest()}
-	for i := s.index + 1; i < s.index+4 && s.follows(i) && !strings.Contains(lines[0], "error"); i++ {
-		text := clip(s.lines[i].Text, maxQuote)
-		if text == "" || hasLevel(text) || strings.Contains(text, processExited) {
-			break
-		}
-		lines = append(lines, clip(s.payload(i), maxQuote))
-	}
-	if !containsAny(strings.Join(lines[1:], ""), "=") {
-		return lines[0]
-	}
-	return strings.Join(lines, " ")
 }
 
 // lastWords returns the last line that a plugin logged before the sign.

@@ -38,7 +38,6 @@ var repairs = []struct{ name, damaged, want string }{
 	{"syslog", "main.f()#012#011/a.go:1", "main.f()\n/a.go:1"},
 	{"GitHub Actions", "::error::main.f()%0A%09/a.go:1", "::error::main.f()\n/a.go:1"},
 	{"tflint's XML", `  <error line="3" message="a &#34;b&#34;&#xA;c" link=""></error>`, "a \"b\"\nc"},
-	{"a container runtime's pieces", "10:00 stderr P panic: n\n10:00 stderr F o", "10:00 stderr F panic: no"},
 	{"an editor's ellipsis", "main.f(…)", "main.f(...)"},
 	{"a break in a phrase", "a: goroutine 17\n[running]:", "a: goroutine 17 [running]:"},
 	{"a narrow terminal", "example.com/acme/internal/provider.flat\ntenPolicy(0x1)", "example.com/acme/internal/provider.flattenPolicy(0x1)"},

@@ -2,6 +2,7 @@ package logtext
 
 import (
 	"html"
+	"slices"
 	"strings"
 
 	"github.com/plugsafe/plugsafe/internal/diag/printable"
@@ -19,36 +20,11 @@ const (
 // They keep their prefixes and suffixes, but not the white space around them.
 func Repair(lines []Line, emit func([]Line)) {
 	p := peeler{emit: emit, out: make([]Line, 0, len(lines))}
-	for _, l := range unwrap(unframe(lines)) {
+	for _, l := range unwrap(lines) {
 		p.no = l.No
 		p.peel("", l.Text, "", 0)
 	}
 	emit(p.out)
-}
-
-// A container runtime splits a long line, and marks all pieces but the last with P.
-var criPrefix = lazy.Regexp(`^\S+ std(?:out|err) [PF] `)
-
-// unframe undoes what tools do to whole lines, in place.
-func unframe(lines []Line) []Line {
-	out := lines[:0]
-	var pieces []string
-	for i, l := range lines {
-		l.Text = strings.TrimSuffix(strings.TrimRight(l.Text, "\r"), "^M")
-		var prefix string
-		if head := l.Text[:min(len(l.Text), 64)]; pieces != nil || strings.Contains(head, " P ") {
-			prefix = criPrefix().FindString(head)
-		}
-		if strings.HasSuffix(prefix, "P ") && i+1 < len(lines) {
-			pieces = append(pieces, l.Text[len(prefix):])
-			continue
-		}
-		if pieces != nil {
-			l.No, l.Text, pieces = l.No-len(pieces), prefix+strings.Join(pieces, "")+l.Text[len(prefix):], nil
-		}
-		out = append(out, l)
-	}
-	return out
 }
 
 // A peeler takes layers of escapes off lines.
@@ -61,16 +37,14 @@ type peeler struct {
 
 // peel adds the lines in text, each after prefix. fields go after the first.
 func (p *peeler) peel(prefix, text, fields string, depth int) {
+	if strings.IndexByte(text, '\r') >= 0 { // a progress bar ends its lines so
+		text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+	}
 	for more := true; more; fields = "" {
-		line := text
-		if strings.IndexByte(text, '\n') < 0 && strings.IndexByte(text, '\r') < 0 {
-			more = false
-		} else {
-			end := strings.IndexAny(text, "\r\n")
-			line, text = text[:end], strings.TrimPrefix(strings.TrimPrefix(text[end:], "\r"), "\n")
-			more = text != ""
-		}
+		var line string
+		line, text, _ = strings.Cut(text, "\n")
 		p.peelLine(prefix, uncolour(line), fields, depth)
+		more = text != ""
 	}
 }
 
@@ -150,12 +124,7 @@ func endsInMessage(s string) bool {
 }
 
 func containsAny(s string, parts ...string) bool {
-	for _, part := range parts {
-		if strings.Contains(s, part) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(s, part) })
 }
 
 // Terraform and others draw a box round an error. Editors put one character for

@@ -55,46 +55,32 @@ type Scanner struct {
 
 	from        *bufio.Reader
 	size, limit int64
+	packed      bool
 	lineEnd     byte // 0 until the first block shows it
 }
 
 // NewScanner reads UTF-8, or UTF-16 with a byte order mark, which may be packed
 // with gzip. It stops with an error after limit bytes of text.
 func NewScanner(r io.Reader, limit int64) *Scanner {
-	s, in := &Scanner{limit: limit}, bufio.NewReader(&sticky{from: r})
+	s, in := &Scanner{limit: limit}, bufio.NewReader(r)
 	r = in
 	if magic, _ := in.Peek(2); string(magic) == "\x1f\x8b" {
 		unpacked, err := gzip.NewReader(in)
-		r = &sticky{from: unpacked, err: err, context: "damaged gzip data"}
+		r, s.packed = unpacked, true
+		s.fail(err)
 	}
 	s.from = bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), 8*blockSize)
 	return s
 }
 
-// sticky repeats a reader's error, which bufio's Peek would otherwise use up.
-type sticky struct {
-	from    io.Reader
-	err     error
-	context string
-}
-
-func (s *sticky) Read(p []byte) (n int, err error) {
-	if s.err == nil {
-		n, s.err = s.from.Read(p)
-	}
-	if s.context != "" && s.err != nil && !errors.Is(s.err, io.EOF) {
-		return n, fmt.Errorf("%s: %w", s.context, s.err)
-	}
-	return n, s.err
-}
-
 // Next returns the next block, in buf if that has room. Its lines end in "\n".
 func (s *Scanner) Next(buf []byte) (block Block, ok bool) {
-	head, _ := s.from.Peek(blockSize) // the reads below meet its error again
-	if s.lineEnd == 0 {
-		s.start(head)
-	}
 	if s.Err != nil {
+		return block, false
+	}
+	head, _ := s.from.Peek(blockSize) // the reads below meet its error again
+	if s.lineEnd == 0 && !s.start(head) {
+		s.Err = errNotText
 		return block, false
 	}
 	text := append(buf[:0], head...)
@@ -117,8 +103,8 @@ func (s *Scanner) Next(buf []byte) (block Block, ok bool) {
 		s.Err = fmt.Errorf("line %d is over the limit of %d MiB", block.No+bytes.Count(block.Text, []byte("\n")), MaxLine>>20)
 	case s.size > s.limit:
 		s.Err = TooLarge(s.limit)
-	case err != nil && !errors.Is(err, io.EOF):
-		s.Err = err
+	case !errors.Is(err, io.EOF):
+		s.fail(err)
 	}
 	if len(block.Text) > 0 && !bytes.HasSuffix(block.Text, []byte("\n")) {
 		block.Text = append(block.Text, '\n')
@@ -127,13 +113,22 @@ func (s *Scanner) Next(buf []byte) (block Block, ok bool) {
 	return block, len(block.Text) > 0
 }
 
+func (s *Scanner) fail(err error) {
+	s.Err = err
+	if err != nil && s.packed {
+		s.Err = fmt.Errorf("damaged gzip data: %w", err)
+	}
+}
+
 // TooLarge is the error for a text of more than limit bytes.
 func TooLarge(limit int64) error {
 	return fmt.Errorf("it is over the limit of %d MiB; split it, or give only its end", limit>>20)
 }
 
-// start checks that the input is text, and sees how its lines end.
-func (s *Scanner) start(head []byte) {
+var errNotText = errors.New("not text: it is binary data, such as a program or an archive, or UTF-16 with no byte order mark; give the log itself, saved as UTF-8")
+
+// start sees how the input's lines end, and reports whether it is text.
+func (s *Scanner) start(head []byte) bool {
 	s.lineEnd = '\n'
 	if !bytes.Contains(bytes.TrimSpace(head), []byte("\n")) && bytes.Contains(bytes.TrimSpace(head), []byte("\r")) {
 		s.lineEnd = '\r'
@@ -145,7 +140,5 @@ func (s *Scanner) start(head []byte) {
 			controls++
 		}
 	}
-	if controls > len(head)/20 {
-		s.Err = errors.New("not text: it is binary data, such as a program or an archive, or UTF-16 with no byte order mark; give the log itself, saved as UTF-8")
-	}
+	return controls <= len(head)/20
 }

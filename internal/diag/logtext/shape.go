@@ -1,12 +1,18 @@
 package logtext
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Loggers add the same words to every line, but for the numbers in them. The
 // functions here compare lines by that shape.
 
 // sameShape reports whether two words differ only in their numbers and ids.
 func sameShape(a, b string) bool {
+	if a == b {
+		return true
+	}
 	rest, ok := cutShape(a, b)
 	return ok && rest == ""
 }
@@ -31,14 +37,7 @@ func runLen(s string) int {
 	return max(i, 1)
 }
 
-func hasDigit(s string) bool {
-	for i := range len(s) {
-		if isDigit(s[i]) {
-			return true
-		}
-	}
-	return false
-}
+func hasDigit(s string) bool { return strings.ContainsAny(s, "0123456789") }
 
 func isSpace(c byte) bool { return c == ' ' || c == '\t' }
 
@@ -66,18 +65,6 @@ func sharedWords(a, b string) (n int) {
 		var x, y string
 		x, a = firstWord(a)
 		y, b = firstWord(b)
-		if x == "" || !sameShape(x, y) {
-			return n
-		}
-	}
-}
-
-// sharedEnding counts the words of one shape with which two lines end.
-func sharedEnding(a, b string) (n int) {
-	for ; ; n++ {
-		var x, y string
-		a, x = lastWord(a)
-		b, y = lastWord(b)
 		if x == "" || !sameShape(x, y) {
 			return n
 		}
@@ -124,14 +111,15 @@ func TrimSuffix(line, suffix string) string {
 	if suffix != "" && !isSpace(suffix[0]) {
 		glued, words = firstWord(suffix)
 	}
-	n := len(strings.Fields(words))
-	if sharedEnding(line, words) < n {
-		return line
+	rest := line
+	for _, want := range slices.Backward(strings.Fields(words)) {
+		var word string
+		rest, word = lastWord(rest)
+		if !sameShape(word, want) {
+			return line
+		}
 	}
-	for range n {
-		line, _ = lastWord(line)
-	}
-	return strings.TrimSuffix(strings.TrimRight(line, " \t"), glued)
+	return strings.TrimSuffix(strings.TrimRight(rest, " \t"), glued)
 }
 
 // Payload returns where line starts to say more than the prefix that it shares

@@ -29,7 +29,7 @@ type wrapping struct {
 // unwrap joins the lines that were broken, in place.
 func unwrap(lines []Line) []Line {
 	for i, l := range lines {
-		lines[i].Text = strings.ReplaceAll(l.Text, "\u00a0", " ")
+		lines[i].Text = strings.ReplaceAll(strings.TrimSuffix(strings.TrimRight(l.Text, "\r"), "^M"), "\u00a0", " ")
 		if strings.HasSuffix(lines[i].Text, "  ") { // a terminal's padding
 			lines[i].Text = strings.TrimRight(lines[i].Text, " ")
 		}
@@ -158,7 +158,9 @@ func detect(lines []Line) (w wrapping) {
 
 // breaks reports whether a line of a trace or a log seems to go on in the next.
 func breaks(line, next string) bool {
-	if endsFrame(line) || startsEntry(next) || sharedEnding(line, next) > 0 { // the last is a logger's suffix
+	_, last := lastWord(line)
+	_, nextLast := lastWord(next)
+	if endsFrame(line) || startsEntry(next) || sameShape(last, nextLast) { // that is a logger's suffix
 		return false
 	}
 	shared := sharedWords(line, next)
@@ -171,7 +173,6 @@ func breaks(line, next string) bool {
 	case shared == 0 && startsEntry(line) && !strings.Contains(line, "panic: "):
 		return true
 	}
-	_, last := lastWord(line)
 	return inTrace(line) || endsMidFrame(line, next) || (inTrace(rest) && (shared == 0 || isPath(last)))
 }
 
