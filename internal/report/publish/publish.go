@@ -22,6 +22,7 @@ import (
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
 	"github.com/plugsafe/plugsafe/internal/diag/known"
+	"github.com/plugsafe/plugsafe/internal/diag/scrub"
 	"github.com/plugsafe/plugsafe/internal/report/store"
 	"github.com/plugsafe/plugsafe/report"
 )
@@ -98,6 +99,9 @@ func (p *Publisher) Publish(ctx context.Context, c *diag.Crash) {
 	if k := b.known(); k != nil {
 		own := *k
 		c.Known = &own
+	}
+	if len(c.Log) > 0 && scrub.UserRefusesLogLines() {
+		c.Log = nil
 	}
 	b.record(c)
 	c.Log = nil // it may hold a secret that we do not know, so only the disk gets it

@@ -47,6 +47,7 @@ func TestAReportIsOneSignatureAndAloneHasTheLogLines(t *testing.T) {
 	dir := store.Dir(t.TempDir())
 	t.Setenv("PLUGSAFE_DIR", string(dir))
 	t.Setenv("CI", "")
+	t.Setenv("PLUGSAFE_LOG_LINES", "")
 	var told []string
 	reporter := report.Func(func(_ context.Context, c *diag.Crash) error {
 		told = append(told, c.Log...)
@@ -64,6 +65,16 @@ func TestAReportIsOneSignatureAndAloneHasTheLogLines(t *testing.T) {
 	if topic := r.Variants[1]; topic.Count != 2 || len(topic.Log) != 1 || len(r.Crash.Log) != 1 {
 		t.Errorf("the first is %+v, and the second %+v", r.Crash, topic)
 	}
+}
+
+func TestAUserCanKeepLogLinesOutOfAnyReport(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("PLUGSAFE_DIR", dir)
+	t.Setenv("PLUGSAFE_LOG_LINES", "off")
+	process(t, nil, misuse("main.read", "queue"))
+	stored, _ := testkit.ReportText(t, dir)
+	testkit.Contains(t, stored, "rule: empty")
+	testkit.Lacks(t, stored, "hunter2")
 }
 
 func TestOnCITheFirstErrorAndTheJobSummaryAreWhole(t *testing.T) {

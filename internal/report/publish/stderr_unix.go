@@ -3,6 +3,7 @@
 package publish
 
 import (
+	"errors"
 	"io"
 	"os"
 	"syscall"
@@ -38,5 +39,5 @@ func (f rawFile) Write(p []byte) (n int, err error) {
 }
 
 func canWriteOn(last error) bool {
-	return last == nil || last == syscall.EINTR || last == syscall.EAGAIN
+	return last == nil || errors.Is(last, syscall.EINTR) || errors.Is(last, syscall.EAGAIN)
 }
