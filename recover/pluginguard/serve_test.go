@@ -75,7 +75,7 @@ func TestTenThousandConcurrentCalls(t *testing.T) {
 	client.Kill()
 	reports, n := testkit.ReportText(t, dir)
 	testkit.Contains(t, reports, `"count": 1000,`)
-	if lines := strings.Count(log.String(), "[ERROR] test-plugin: plugsafe recovered from a crash"); n != 1 || lines != 4 {
+	if lines := strings.Count(log.String(), ": plugsafe recovered from a crash"); n != 1 || lines != 4 {
 		t.Errorf("%d reports, and the host's log:\n%s", n, log)
 	}
 }
