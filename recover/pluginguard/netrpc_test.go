@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -365,7 +366,10 @@ func checkReattachAndQuit(t *testing.T, config *plugin.ClientConfig) {
 	if err := protocol.Ping(); err != nil {
 		t.Error(err)
 	}
-	_ = protocol.Close() // the plugin may exit before its answer is out
+	// Only go-plugin's own Serve may exit before its answer is out.
+	if err := protocol.Close(); err != nil && slices.Contains(config.Cmd.Env, roleVariable+"=guarded") {
+		t.Error(err)
+	}
 	testkit.Eventually(t, "the plugin has quit", client.Unwrap().Exited)
 	if !config.Cmd.ProcessState.Success() {
 		t.Errorf("the plugin ended with %v", config.Cmd.ProcessState)

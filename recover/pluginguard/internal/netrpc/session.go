@@ -2,11 +2,13 @@ package netrpc
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"log"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/yamux"
 )
@@ -23,7 +25,7 @@ type session struct {
 }
 
 func (s *Server) serveHost(conn net.Conn) {
-	if err := s.serveSession(conn); err != nil && err != io.EOF { //nolint:errorlint // yamux does not wrap it
+	if err := s.serveSession(conn); err != nil && !errors.Is(err, io.EOF) {
 		log.Printf("[ERR] plugin: cannot serve the host's connection: %v", err)
 	}
 }
@@ -49,7 +51,7 @@ func (s *Server) serveSession(conn net.Conn) error {
 	defer broker.Close()
 
 	sess := &session{server: s, broker: broker}
-	go s.ServeConn(streams[0], map[string]any{"Control": control{s.quit}, "Dispenser": sess})
+	go s.ServeConn(streams[0], map[string]any{"Control": control{s.quit, host.CloseChan()}, "Dispenser": sess})
 	go pour(streams[1], s.stdout)
 	go pour(streams[2], s.stderr)
 	for {
@@ -94,11 +96,25 @@ func (s *session) Dispense(name string, id *uint32) error {
 }
 
 // control answers the host's calls about the process as a whole.
-type control struct{ quit func() }
+type control struct {
+	quit   func()
+	hungUp <-chan struct{}
+}
+
+// hangUpPatience is well inside the 2 s after which a host kills its plugin.
+const hangUpPatience = 500 * time.Millisecond
 
 func (control) Ping(bool, *struct{}) error { return nil }
 
+// Quit lets the host hang up first. A host that misses the answer takes the exit
+// for a failure, and logs a warning.
 func (c control) Quit(bool, *struct{}) error {
-	c.quit()
+	go func() {
+		select {
+		case <-c.hungUp:
+		case <-time.After(hangUpPatience):
+		}
+		c.quit()
+	}()
 	return nil
 }
