@@ -18,11 +18,11 @@ func TestWhatCIPrintsNamesTheCause(t *testing.T) {
 	}{
 		"an empty block": {
 			queue + "name = \"VALUE\"\nretry {\nmode = \"VALUE\"\n}\noverflow {}\n}",
-			[]string{"main.createQueue (main.go:", "overflow[0]: empty block"},
+			[]string{"main.createQueue (main.go:", "overflow[0]: an empty block"},
 		},
 		"a null element": {
-			queue + "name = \"VALUE\"\nreaders = [\"VALUE\"]\nwriters = [\"VALUE\", null]\n}",
-			[]string{"main.createQueue (main.go:", "writers[1]: null"},
+			queue + "name = \"VALUE\"\nreaders = { VALUE = \"VALUE\" }\nwriters = { VALUE = \"VALUE\", VALUE2 = null }\n}",
+			[]string{"main.createQueue (main.go:", "writers[*]: a null element"},
 		},
 		"an unknown at plan time": {
 			queue + "name = \"VALUE\"\nregion = \"VALUE\"\nzone = terraform_data.later.id\n}",

@@ -33,16 +33,17 @@ func main() {
 
 func queue() *schema.Resource {
 	text := func() *schema.Schema { return &schema.Schema{Type: schema.TypeString, Optional: true, ForceNew: true} }
-	list := func(element any) *schema.Schema {
-		return &schema.Schema{Type: schema.TypeList, Optional: true, ForceNew: true, Elem: element}
+	roles := func() *schema.Schema {
+		return &schema.Schema{Type: schema.TypeMap, Optional: true, ForceNew: true, Elem: &schema.Schema{Type: schema.TypeString}}
 	}
 	policy := func() *schema.Schema {
-		return list(&schema.Resource{Schema: map[string]*schema.Schema{"mode": text()}})
+		block := &schema.Resource{Schema: map[string]*schema.Schema{"mode": text()}}
+		return &schema.Schema{Type: schema.TypeList, Optional: true, ForceNew: true, Elem: block}
 	}
 	return &schema.Resource{
 		Schema: map[string]*schema.Schema{
 			"name": text(), "region": text(), "zone": text(), "retry": policy(), "overflow": policy(),
-			"readers": list(&schema.Schema{Type: schema.TypeString}), "writers": list(&schema.Schema{Type: schema.TypeString}),
+			"readers": roles(), "writers": roles(),
 		},
 		CustomizeDiff: planQueue, CreateContext: createQueue, ReadContext: schema.NoopContext, DeleteContext: schema.NoopContext,
 	}
@@ -65,8 +66,10 @@ func createQueue(_ context.Context, d *schema.ResourceData, _ any) diag.Diagnost
 		}
 	}
 	for _, name := range []string{"readers", "writers"} {
-		for _, user := range d.Get(name).([]any) {
-			request[name] = append(request[name], user.(string))
+		if users := d.GetRawConfig().GetAttr(name); !users.IsNull() {
+			for _, role := range users.AsValueMap() {
+				request[name] = append(request[name], role.AsString())
+			}
 		}
 	}
 
