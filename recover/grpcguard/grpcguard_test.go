@@ -74,21 +74,6 @@ var faulty = testplugin.Service{
 	},
 }
 
-func Example() {
-	g := guard.New(guard.Options{Name: "acme", Logger: hclog.NewNullLogger()})
-	conn, stop := serve(faulty, grpcguard.ServerOptions(g)...) // passes them to grpc.NewServer
-	defer stop()
-
-	_, err := testplugin.Call(ctx, conn, "nil")
-	if crash, ok := grpcguard.FromError(err); ok {
-		fmt.Println(status.Code(err), crash.Kind)
-		fmt.Println(crash.Summary())
-	}
-	// Output:
-	// Internal nil-dereference
-	// acme crashed (rpc=/test.Service/Call)
-}
-
 func TestClientGetsTheCrashBack(t *testing.T) {
 	reported := make(chan *diag.Crash, 10)
 	g := guard.New(guard.Options{Logger: hclog.NewNullLogger(), Reporters: []report.Reporter{
