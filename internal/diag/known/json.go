@@ -73,6 +73,8 @@ func syntaxError(before, rest string) error {
 		before, cause = written, fmt.Sprintf("remove the comma before %c", next)
 	case next == '/' || next == '#':
 		cause = `JSON has no comments; use a key of your own, such as "note"`
+	case next == '`':
+		cause = "remove Markdown's ``` lines"
 	case strings.ContainsRune("'“”‘’„", next):
 		cause = fmt.Sprintf(`write " in place of %c`, next)
 	case json.Valid([]byte(before)):

@@ -38,11 +38,6 @@ func (k Issues) Find(signature, fingerprint, version string) *diag.Known {
 	return &issue
 }
 
-// Lookup is Find for a bug that has no signature.
-func (k Issues) Lookup(fingerprint, version string) *diag.Known {
-	return k.Find("", fingerprint, version)
-}
-
 // Compare orders two semantic versions. ok is false if either is something
 // else, such as "dev".
 func Compare(a, b string) (order int, ok bool) {

@@ -106,6 +106,8 @@ func TestAResavedFileReadsTheSame(t *testing.T) {
 		"UTF-16LE":   encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), edited()),
 		"UTF-16BE":   encoded(t, unicode.UTF16(unicode.BigEndian, unicode.UseBOM), edited()),
 		"capitals":   edited("format", "Format", "fixed_in", "FIXED_IN", "abcdef", "ABCDEF"),
+		"format 1.0": edited(" 1,", " 1.0,"),
+		`format "1"`: edited(" 1,", ` "1",`),
 		"own keys":   edited(`"link"`, `"id": 41, "title": null, "kind": [{}], "fixed_by": "a", "link"`),
 		"null twice": edited(`"0.7"`, `"0.7", "fixed_in": null, "signature": null`),
 	} {
@@ -131,7 +133,7 @@ func TestABadFileNamesTheLineAndTheCause(t *testing.T) {
 		"line 12: not valid JSON: there is more after":       []byte(clean + "}"),
 		"line 2: not a known-issues file: it is a list":      []byte("\n[]"),
 		`line 1: not a known-issues file: it has no "format`: edited(`"format": 1,`, ""),
-		`line 2: "format" is "1"; write 1`:                   edited(" 1,", ` "1",`),
+		`line 2: "format" is "one", where 1`:                 edited(" 1,", ` "one",`),
 		"line 2: format 2 needs a newer plugsafe":            edited(" 1,", " 2,"),
 		`line 4: "issues" is an object`:                      edited("[", "", "]", ""),
 		"line 3: an issue is text":                           edited("[", `["a",`),

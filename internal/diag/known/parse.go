@@ -46,12 +46,13 @@ func Parse(data []byte) (Issues, error) {
 }
 
 func checkFormat(v value) error {
-	format, err := strconv.Atoi(string(v.raw))
+	// Tools that save JSON may turn 1 into 1.0 or "1".
+	format, err := strconv.Atoi(strings.TrimSuffix(strings.Trim(string(v.raw), `"`), ".0"))
 	switch {
 	case v.kind() == nothing:
 		return v.errorf(`not a known-issues file: it has no "format": %d`, Format)
 	case err != nil || format < 1:
-		return v.errorf(`"format" is %s; write %d, with no quotes`, v.excerpt(), Format)
+		return v.errorf(`"format" is %s, where %d belongs`, v.excerpt(), Format)
 	case format > Format:
 		return v.errorf("format %d needs a newer plugsafe; this one reads format %d", format, Format)
 	}
