@@ -1,2 +1,3 @@
-// Package sentry tests delivery to Sentry from a provider under real hosts.
+// Package sentry tests where a crash goes from a provider under real hosts: to
+// Sentry, and to the output and summary of a CI job.
 package sentry

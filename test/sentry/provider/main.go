@@ -24,7 +24,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	g := guard.New(guard.Options{Name: "terraform-provider-acme", Version: "1.4.2", Reporters: []report.Reporter{sentry}})
+	g := guard.New(guard.Options{IssueURL: "https://github.com/acme/acme", Name: "terraform-provider-acme", Version: "1.4.2", Reporters: []report.Reporter{sentry}})
 	if err := tfguard.Serve6(g, "example.com/acme/acme", providerserver.NewProtocol6(acme{})); err != nil {
 		log.Fatal(err)
 	}
