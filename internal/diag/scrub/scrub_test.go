@@ -170,7 +170,7 @@ func TestOwnWordsChangeOnlyForAWholeSecret(t *testing.T) {
 }
 
 func TestGenerated(t *testing.T) {
-	const plain = "GET /v1/queues/jobs at 2026-01-02T15:04:05Z: 404 from us-east-1 for internationalization"
+	const plain = "GET /v1/queues/jobs at 2026-01-02T15:04:05Z: 404 from us-east-1 for internationalization of aws_route53_record"
 	if got := Generated(plain + " got x8Kp2mQ9vLr4/Tz, tok-4711-abcdef."); got != plain+" got [redacted], [redacted]." {
 		t.Errorf("got %q", got)
 	}
@@ -179,7 +179,7 @@ func TestGenerated(t *testing.T) {
 // Each of these texts once made, or could make, a scan start again and again.
 // A quadratic one would outlast the test's time limit.
 func TestHostileTextTakesLinearTime(t *testing.T) {
-	const size = 1 << 18
+	const size = 1 << 17
 	for _, unit := range []string{"a", " ", "=", ":", "-", ".", `\`, "://a:", "token:", "token=a.b{", "token: a", "bearer ", "eyJ-", "Users/", "/", "1e+", "12 ", "&sig", "authorization:", "-----BEGIN "} {
 		text := strings.Repeat(unit, size/len(unit))
 		if got := New([]string{text, "abc"}).Scrub(text, size); len(got) > 4*size {

@@ -248,24 +248,3 @@ func quoted(text string, i int) span {
 	}
 	return span{}
 }
-
-// Generated hides the words that look made by a machine, as keys and tokens do:
-// long, with both letters and digits. It is for text that may hold a secret which
-// nobody could tell us of. Most ids go too.
-func Generated(text string) string {
-	const shortest = 12
-	var spans []span
-	isPart := func(c byte) bool { return isWord(c) || oneOf("-+~!@#$%^*")(c) }
-	eachStretch(text, isPart, shortest, func(at span) {
-		if word := text[at.start:at.end]; has(word, isDigit) && has(word, isLetter) && !isDate(word) {
-			// A key in base64 goes on past a slash.
-			spans = append(spans, span{at.start, skip(text, at.end, func(c byte) bool { return isPart(c) || c == '/' })})
-		}
-	})
-	return hide(text, spans)
-}
-
-// isDate reports whether a word is the start of a time such as 2006-01-02T15:04:05.
-func isDate(word string) bool {
-	return len(word) == len("2006-01-02T15") && word[4] == '-' && word[10] == 'T'
-}

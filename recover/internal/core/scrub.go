@@ -2,6 +2,7 @@ package core
 
 import (
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 
@@ -31,6 +32,9 @@ func (p *processSecrets) get() []string {
 // maxLogLine is the size of a line of a crash's Log or Shape.
 const maxLogLine = 300
 
+// hostPrograms are what adapters put into the scope "host".
+var hostPrograms = []string{"terraform", "opentofu", "terraform-or-opentofu", "tflint"}
+
 // A field is a text to scrub, and its final size.
 type field struct {
 	text  *string
@@ -57,7 +61,11 @@ func (g *Guard) Scrub(c *diag.Crash, secrets []string, sure bool) {
 		switch {
 		case scrub.SecretKey(s.Key):
 			s.Value = scrub.Redacted
-		case fields.NamesCode(s.Key), s.Key == fields.ScopeRequestID:
+		case s.Key == fields.ScopeHost: // an author may mean a machine by it
+			if slices.Contains(hostPrograms, s.Value) {
+				value.scrub = holdsNoValue
+			}
+		case fields.NamesCode(s.Key) && scrub.ReadsAsName(s.Value):
 			value.scrub = own
 		}
 		parts = append(parts, field{&s.Key, maxScopeKey, own}, value)
@@ -110,7 +118,8 @@ func raisedByRuntime(c *diag.Crash) bool {
 	return ok && strings.HasPrefix(strings.TrimPrefix(c.Type, "*"), "runtime.")
 }
 
-// holdsNoValue is for the request's shape. "password: null" is not a password.
+// holdsNoValue is for text that is made of fixed words and names in code, such as
+// the request's shape. There "password: null" is not a password.
 func holdsNoValue(_ scrub.Scrubber, text string, limit int) string {
 	return printable.Line(text, limit)
 }
