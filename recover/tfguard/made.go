@@ -25,5 +25,3 @@ func (c *call) madeSoFar() []value {
 	defer c.server.mu.Unlock()
 	return []value{c.made, tracked}
 }
-
-func fromSDKv2(state any) value { return valueOf(state) }

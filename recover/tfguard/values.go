@@ -141,8 +141,6 @@ func valueOf(x any) value {
 	switch x := x.(type) {
 	case nil:
 		return value{}
-	case value:
-		return x
 	case string:
 		return value{kind: stringValue, text: x}
 	case bool:

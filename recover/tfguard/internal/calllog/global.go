@@ -35,7 +35,12 @@ func TapStandard(find func() *Log) {
 
 // TapHclog taps each logger that hclog makes from now on with no Output of its
 // own, hclog.L() included.
-func TapHclog(find func() *Log) { hclog.DefaultOutput = tap{hclog.DefaultOutput, find} }
+func TapHclog(find func() *Log) {
+	hclog.DefaultOutput = tap{hclog.DefaultOutput, find}
+	if options := hclog.DefaultOptions; options != nil && options.Output != nil { // those of hclog.L()
+		options.Output = tap{options.Output, find}
+	}
+}
 
 // Untapped returns the writer behind a tap, for a logger whose lines have been
 // copied already.
