@@ -1,16 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/plugsafe/plugsafe/internal/diag/logs"
 	"github.com/plugsafe/plugsafe/internal/diag/markdown"
 )
 
-const noEvidence = "No evidence of a plugin's failure or shutdown was found in %s.\n" +
-	"To get some, run the host again with its debug log on (TF_LOG=debug, TFLINT_LOG=debug), and explain all of its output.\n"
+const getEvidence = "To get some, run the host again with its debug log on (TF_LOG=debug, TFLINT_LOG=debug), and explain all of its output."
 
 // A jsonFinding is a finding as --json prints it.
 type jsonFinding struct {
@@ -37,7 +38,7 @@ func runExplain(c *call) int {
 	if format.conflicts() {
 		return c.misuse(formatConflict)
 	}
-	issues, err := readKnown(*knownFile)
+	issues, err := c.readKnown(*knownFile)
 	if err != nil {
 		return c.fail(err)
 	}
@@ -46,6 +47,7 @@ func runExplain(c *call) int {
 	}
 	out := struct {
 		Findings []jsonFinding `json:"findings"`
+		Notes    []string      `json:"notes,omitempty"`
 		problems
 	}{Findings: []jsonFinding{}}
 	found, gap := false, ""
@@ -54,6 +56,7 @@ func runExplain(c *call) int {
 		found = found || slices.ContainsFunc(in.Findings, isFailure)
 		switch {
 		case format.json:
+			out.Notes = append(out.Notes, in.Notes...)
 			for _, f := range in.Findings {
 				out.Findings = append(out.Findings, toJSON(f, in.name))
 			}
@@ -80,7 +83,8 @@ func (c *call) printInput(in input, asMarkdown, titled bool) {
 	}
 	switch {
 	case len(in.Findings) == 0:
-		fmt.Fprintf(c.stdout, noEvidence, name)
+		fmt.Fprintf(c.stdout, "No evidence of a plugin's failure or shutdown was found in %s.\n", name)
+		fmt.Fprintln(c.stdout, cmp.Or(strings.Join(in.Notes, "\n"), getEvidence))
 	case asMarkdown:
 		printMarkdown(c.stdout, in.Findings)
 	default:

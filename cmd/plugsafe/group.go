@@ -16,6 +16,9 @@ import (
 	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 )
 
+// maxFiles is far above the reports of any project. More are likely a wrong folder.
+var maxFiles = 100_000
+
 // A group is one bug: the fullest of its findings, with the count and the
 // versions of all.
 type group struct {
@@ -46,12 +49,16 @@ func runGroup(c *call) int {
 	case len(paths) == 0:
 		return c.misuse("name at least one file or folder")
 	}
-	issues, err := readKnown(*knownFile)
+	issues, err := c.readKnown(*knownFile)
 	if err != nil {
 		return c.fail(err)
 	}
 	g := &grouping{Groups: []*group{}, Quiet: []string{}, byKey: map[[4]string]*group{}}
-	for _, path := range c.filesIn(paths, &g.problems) {
+	files := c.filesIn(paths, &g.problems)
+	if len(files) > maxFiles {
+		return c.fail(fmt.Errorf("there are more than %d files, which is the limit; name a folder that holds only logs and reports", maxFiles))
+	}
+	for _, path := range files {
 		g.add(c.read(path, known.Issues{}, &g.problems))
 	}
 	g.finish(issues)
@@ -84,6 +91,8 @@ func (c *call) filesIn(paths []string, ps *problems) (files []string) {
 		_ = fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
 			path := filepath.Join(root, name)
 			switch {
+			case len(files) > maxFiles:
+				return fs.SkipAll
 			case err != nil:
 				c.problem(ps, named(shownName(path), err))
 			case name != "." && strings.HasPrefix(entry.Name(), ".") && entry.IsDir():
@@ -112,10 +121,10 @@ func (g *grouping) add(in input) {
 		g.Quiet = append(g.Quiet, in.name)
 	}
 	for _, f := range failures {
-		key := [4]string{f.Fingerprint}
-		// These fingerprints are not one program's, or not one bug's.
+		key := [4]string{f.Signature}
+		// These signatures are not one program's, or not one bug's.
 		if f.Culprit == "" || f.Fingerprint == "" {
-			key = [4]string{f.Fingerprint, f.Build.Name, f.Culprit, cause(&f.Crash)}
+			key = [4]string{f.Signature, f.Build.Name, f.Culprit, cause(&f.Crash)}
 		}
 		bug := g.byKey[key]
 		if bug == nil {
@@ -135,8 +144,12 @@ func (b *group) add(f logs.Finding, file string) {
 	if len(b.Files) == 0 || len(f.Frames) > len(b.Frames) || (b.Message == "" && f.Message != "") {
 		b.jsonFinding = toJSON(f, file)
 	}
+	shown := b.Build.Version
 	b.Count = count
 	b.AddVersions(versions)
+	if b.Build.Version != shown { // the newest is another file's
+		b.VersionLine = 0
+	}
 	b.Build.Name = cmp.Or(b.Build.Name, name, f.Build.Name)
 	if !slices.Contains(b.Files[max(0, len(b.Files)-1):], file) {
 		b.Files = append(b.Files, file)
@@ -190,10 +203,9 @@ func (b *group) status() string {
 func (g *grouping) print(s *screen) {
 	for _, b := range g.Groups {
 		fmt.Fprintln(s, s.paint(bad, oneLine(b.title())))
-		for _, f := range []fact{
-			{"Message", printable.Line(b.Message, 160)}, {"Program", program(b.Finding)}, {"Fingerprint", b.Fingerprint},
-			{"Seen", plural(b.Count, "time") + " in " + plural(len(b.Files), "file") + ": " + someOf(b.Files)}, {"Status", b.status()},
-		} {
+		facts := append([]fact{{"Message", printable.Line(b.Message, 160)}, {"Program", program(b.Finding)}}, identity(&b.Crash)...)
+		seen := plural(b.Count, "time") + " in " + plural(len(b.Files), "file") + ": " + someOf(b.Files)
+		for _, f := range append(facts, fact{"Seen", seen}, fact{"Status", b.status()}) {
 			if f.value != "" {
 				fmt.Fprintf(s, "  %s %s\n", s.paint(bold, fmt.Sprintf("%-12s", f.name+":")), oneLine(f.value))
 			}
@@ -205,10 +217,10 @@ func (g *grouping) print(s *screen) {
 
 func (g *grouping) printMarkdown(s *screen) {
 	if len(g.Groups) > 0 {
-		fmt.Fprint(s, "| Count | Files | Failure | Program | Fingerprint | Status |\n|---:|---:|---|---|---|---|\n")
+		fmt.Fprint(s, "| Count | Files | Failure | Program | Signature | Status |\n|---:|---:|---|---|---|---|\n")
 		for _, b := range g.Groups {
 			fmt.Fprintf(s, "| %d | %d | %s | %s | %s | %s |\n", b.Count, len(b.Files),
-				markdown.Escape(b.title()), markdown.Escape(program(b.Finding)), b.Fingerprint, markdown.Escape(b.status()))
+				markdown.Escape(b.title()), markdown.Escape(program(b.Finding)), b.Signature, markdown.Escape(b.status()))
 		}
 		fmt.Fprintln(s)
 	}

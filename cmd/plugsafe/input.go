@@ -11,6 +11,7 @@ import (
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/known"
 	"github.com/plugsafe/plugsafe/internal/diag/logs"
+	"github.com/plugsafe/plugsafe/internal/diag/logtext"
 	"github.com/plugsafe/plugsafe/internal/diag/scrub"
 	"github.com/plugsafe/plugsafe/internal/diag/triage"
 	"github.com/plugsafe/plugsafe/internal/report/store"
@@ -84,6 +85,8 @@ func (c *call) explain(r io.Reader, name string) (*logs.Result, error) {
 		case err != nil:
 		case info.IsDir():
 			return &logs.Result{}, errors.New(`it is a folder; "plugsafe group" reads those`)
+		case info.Size() > logs.MaxSize:
+			return &logs.Result{}, logtext.TooLarge(logs.MaxSize)
 		case isTerminal(f):
 			c.note("paste the log, then press Ctrl-D (on Windows, Ctrl-Z and Enter)")
 		default:
@@ -99,6 +102,15 @@ func (c *call) explain(r io.Reader, name string) (*logs.Result, error) {
 
 func (c *call) knownFlag() *string {
 	return c.flags.String("known", "", "say which bugs the known-issues `FILE` lists")
+}
+
+// readKnown reads a known-issues file, and tells the user of its doubtful lines.
+func (c *call) readKnown(path string) (known.Issues, error) {
+	issues, err := readKnown(path)
+	for _, warning := range issues.Warnings {
+		c.note(path + ": " + warning)
+	}
+	return issues, err
 }
 
 func readKnown(path string) (known.Issues, error) {

@@ -180,3 +180,24 @@ func TestAKnownBugNeedsNoSecondReport(t *testing.T) {
 		testkit.Lacks(t, known.Stdout, "report this")
 	}
 }
+
+func TestBugsThatShareAFingerprintAreGroupedApart(t *testing.T) {
+	const reports = samples + "../reports/"
+	expect(t, plugsafe("", "group", reports+"sdk-set-a.log", reports+"sdk-set-b.log"), exitFound, "2 distinct failures", "Signature:")
+}
+
+func TestTooManyFilesAreRefused(t *testing.T) {
+	defer func(limit int) { maxFiles = limit }(maxFiles)
+	maxFiles = 3
+	expect(t, plugsafe("", "group", samples), exitTrouble, "more than 3 files")
+}
+
+func TestAMisspeltKeyOfAKnownIssueIsNamed(t *testing.T) {
+	dir := t.TempDir()
+	data, err := os.ReadFile("testdata/known.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	testkit.Write(t, dir, "known.json", strings.Replace(string(data), "fixed_in", "fixed-in", 1))
+	expect(t, plugsafe("", "explain", samples+"tf-killed.log", "--known", filepath.Join(dir, "known.json")), exitFound, `known.json: line `, `"fixed-in"`)
+}

@@ -28,6 +28,9 @@ type Result struct {
 	Lines int `json:"lines"`
 	// Warnings say what was left out because a limit was reached.
 	Warnings []string `json:"warnings,omitempty"`
+	// Notes are for a text that shows no failure, but tells of one: what such a
+	// failure usually is, and how to get evidence of it.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // A Finding is one failure, with its symptoms and repeats folded into it. It is
@@ -44,6 +47,11 @@ type Finding struct {
 	// Versions are those of the program in which it was seen, oldest first.
 	// Build.Version is the last of them.
 	Versions []string `json:"versions,omitempty"`
+	// ProgramLine, RoleLine and VersionLine are the lines that give Build.Name, Role
+	// and Build.Version. What no line ties to the failure is left out.
+	ProgramLine int `json:"program_line,omitempty"`
+	RoleLine    int `json:"role_line,omitempty"`
+	VersionLine int `json:"version_line,omitempty"`
 }
 
 // Read reads r to its end, in bounded memory. The text may be in UTF-8, or in
@@ -54,9 +62,12 @@ type Finding struct {
 // it has what was found until then.
 func Read(r io.Reader) (*Result, error) {
 	read, err := logs.Read(r, logs.Options{})
-	result := &Result{Findings: []Finding{}, Lines: read.Lines, Warnings: read.Warnings}
+	result := &Result{Findings: []Finding{}, Lines: read.Lines, Warnings: read.Warnings, Notes: read.Notes}
 	for _, f := range read.Findings {
-		result.Findings = append(result.Findings, Finding{Crash: f.Crash, Role: f.Role, Line: f.Line, Versions: f.Versions})
+		result.Findings = append(result.Findings, Finding{
+			Crash: f.Crash, Role: f.Role, Line: f.Line, Versions: f.Versions,
+			ProgramLine: f.ProgramLine, RoleLine: f.RoleLine, VersionLine: f.VersionLine,
+		})
 	}
 	return result, err
 }

@@ -151,3 +151,27 @@ func TestFindingsAreScrubbed(t *testing.T) {
 	testkit.Contains(t, got, "password=[redacted]", "~/src/main.go", "message-too-large")
 	testkit.Lacks(t, got, "hunter22", token, "alice", `\u001b`, "\u202e", "title")
 }
+
+func TestAReportWithNoLogGetsHelp(t *testing.T) {
+	for text, want := range map[string][]string{
+		"On our CI runners the acme provider did not respond during ReadResource in tofu apply.": {
+			"the acme provider", "in ReadResource", "lack of memory", "plugsafe run -- tofu apply"},
+		"terraform-provider-acme stops responding now and then.": {"terraform-provider-acme", "all look like that", "plugsafe run -- terraform plan"},
+		"Please add a resource for queues to the provider.":      nil,
+	} {
+		result, err := explain.Read(strings.NewReader(text))
+		if err != nil || len(result.Findings) > 0 || (len(result.Notes) == 0) != (want == nil) {
+			t.Fatalf("%s: got %s, %v", text, asJSON(result), err)
+		}
+		testkit.Contains(t, strings.Join(result.Notes, "\n"), want...)
+	}
+}
+
+func TestOnlyANewOpenTofuIsSaidToHideTraces(t *testing.T) {
+	for version, hides := range map[string]bool{"OpenTofu v1.11.5": true, "OpenTofu v1.9.1": false, "Terraform v1.15.5": false} {
+		notes := strings.Join(only(t, version+"\nError: Plugin did not respond\n").Notes, " ")
+		if strings.Contains(notes, "only in its log") != hides {
+			t.Errorf("%s: %s", version, notes)
+		}
+	}
+}

@@ -62,7 +62,7 @@ func TestBlankInputHasNoLines(t *testing.T) {
 }
 
 func TestTheSizeOfReadsDoesNotMatter(t *testing.T) {
-	text := ordinaryLog + sample(t, "tf-log-fatal-exit-1.log") + "😀\n" + ordinaryLog
+	text := ordinaryLog + sample(t, "logs/tf-log-fatal-exit-1.log") + "😀\n" + ordinaryLog
 	want := asJSON(findings(t, text))
 	for _, d := range files[2:] {
 		result, err := explain.Read(iotest.OneByteReader(strings.NewReader(d.apply(nil, text))))
@@ -113,7 +113,7 @@ func (w *heapWatch) Read(p []byte) (int, error) {
 }
 
 func TestMemoryDoesNotGrowWithTheLog(t *testing.T) {
-	text := sample(t, "tf-map-writes-log-and-banner.log") + sample(t, "tf-killed.log")
+	text := sample(t, "logs/tf-map-writes-log-and-banner.log") + sample(t, "logs/tf-killed.log")
 	var peaks [2]uint64
 	for i, repeats := range []int{400, 2400} {
 		w := &heapWatch{text: text, size: repeats * len(text)}
@@ -129,7 +129,7 @@ func TestMemoryDoesNotGrowWithTheLog(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	for name := range answers(f) {
+	for name := range answers(f, "logs", "reports") {
 		text := sample(f, name)
 		f.Add(text[:min(len(text), 1500)])
 	}

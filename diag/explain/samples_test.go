@@ -11,56 +11,64 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/diag/explain"
 	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 )
 
 // An answer is what a sample should give. What it leaves out is not compared.
 type answer struct {
-	Cause, Message, Culprit, Group string
-	Frames                         int
+	Cause, Message, Culprit, Program, Role, Version *string
+	Frames                                          *int
+	Recovered                                       *bool
+	// Findings of one Group share a signature, and no others do.
+	Group, Mentions string
+	NotVersion      string `json:"not_version"`
 }
 
 func sample(t testing.TB, name string) string {
 	t.Helper()
-	data, err := os.ReadFile(filepath.Join("testdata", "logs", name))
+	data, err := os.ReadFile(filepath.Join("testdata", name))
 	if err != nil {
 		t.Fatal(err)
 	}
 	return string(data)
 }
 
-func answers(t testing.TB) (all map[string]struct{ Findings []answer }) {
-	if err := json.Unmarshal([]byte(sample(t, "expected.json")), &all); err != nil {
-		t.Fatal(err)
+// answers returns those of the samples in some folders, by their paths.
+func answers(t testing.TB, folders ...string) map[string][]answer {
+	all := map[string][]answer{}
+	for _, folder := range folders {
+		var listed map[string]struct{ Findings []answer }
+		if err := json.Unmarshal([]byte(sample(t, folder+"/expected.json")), &listed); err != nil {
+			t.Fatal(err)
+		}
+		for name, want := range listed {
+			all[folder+"/"+name] = want.Findings
+		}
 	}
 	return all
 }
 
+func differs[T comparable](want *T, got T) bool { return want != nil && *want != got }
+
 func difference(want []answer, got []explain.Finding) string {
 	if len(want) != len(got) {
-		var causes []string
-		for _, f := range got {
-			causes = append(causes, fmt.Sprint(f.Cause, " ", f.Message, " ", f.Culprit))
-		}
-		return fmt.Sprintf("got %q, want %v", causes, want)
+		return fmt.Sprintf("got %q, want %d findings", brief(got), len(want))
 	}
 	for i, w := range want {
 		f := got[i]
-		g := answer{Cause: string(f.Cause), Group: w.Group}
-		if w.Message != "" {
-			g.Message, _, _ = strings.Cut(f.Message, "\n")
-		}
-		if w.Culprit != "" {
-			g.Culprit = f.Culprit
-		}
-		for _, frame := range f.Frames {
-			if w.Frames > 0 && !symbol.Runtime(frame.Function) {
-				g.Frames++
+		message, _, _ := strings.Cut(f.Message, "\n")
+		frames := slices.DeleteFunc(slices.Clone(f.Frames), func(f diag.Frame) bool { return symbol.Runtime(f.Function) })
+		for what, wrong := range map[string]bool{
+			"cause": differs(w.Cause, string(f.Cause)), "message": differs(w.Message, message), "culprit": differs(w.Culprit, f.Culprit),
+			"program": differs(w.Program, f.Build.Name), "role": differs(w.Role, f.Role), "frames": differs(w.Frames, len(frames)),
+			"version":   differs(w.Version, f.Build.Version) || slices.Contains(f.Versions, w.NotVersion),
+			"recovered": differs(w.Recovered, f.Recovered), "mentions": !strings.Contains(asJSON(f), w.Mentions),
+		} {
+			if wrong {
+				return fmt.Sprintf("the %s is wrong in %q, with the message %q", what, brief(got), message)
 			}
-		}
-		if g != w {
-			return fmt.Sprintf("got %v, want %v", g, w)
 		}
 	}
 	return ""
@@ -68,19 +76,19 @@ func difference(want []answer, got []explain.Finding) string {
 
 func TestSamples(t *testing.T) {
 	groups, prints := map[string]string{}, map[string]string{}
-	for name, want := range answers(t) {
+	for name, want := range answers(t, "logs", "reports") {
 		got := findings(t, sample(t, name))
-		if d := difference(want.Findings, got); d != "" {
+		if d := difference(want, got); d != "" {
 			t.Errorf("%s: %s", name, d)
 			continue
 		}
-		for i, w := range want.Findings {
-			print := got[i].Fingerprint
+		for i, w := range want {
+			print := got[i].Signature
 			if w.Group == "" {
 				continue
 			}
 			if (groups[print] != "" && groups[print] != w.Group) || (prints[w.Group] != "" && prints[w.Group] != print) {
-				t.Errorf("%s: fingerprint %s does not stand for %s alone", name, print, w.Group)
+				t.Errorf("%s: signature %s does not stand for %s alone", name, print, w.Group)
 			}
 			groups[print], prints[w.Group] = w.Group, print
 		}
@@ -91,23 +99,52 @@ func TestSamples(t *testing.T) {
 var ordinaryLog = strings.Repeat(`2026-03-01T10:00:00.000Z [TRACE] dag/walk: vertex "root" is waiting for "acme_queue.jobs (expand)"`+"\n", 3000)
 
 func TestSamplesReadTheSameDeepInALog(t *testing.T) {
-	for name, want := range answers(t) {
-		if d := difference(want.Findings, findings(t, ordinaryLog+"\n"+sample(t, name)+"\n"+ordinaryLog)); d != "" {
+	for name, want := range answers(t, "logs", "reports") {
+		if d := difference(want, findings(t, ordinaryLog+"\n"+sample(t, name)+"\n"+ordinaryLog)); d != "" {
 			t.Errorf("%s: %s", name, d)
 		}
 	}
 }
 
 func TestSamplesSurviveOneMoreDamage(t *testing.T) {
-	all := answers(t)
+	all := answers(t, "logs")
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		text := sample(t, name)
 		for _, d := range slices.Concat(carriers, pastes, layouts, files) {
 			if strings.Contains(text, `{"@level"`) && d.name == "word wrap" {
 				continue // JSON that is wrapped inside its strings
 			}
-			if diff := difference(all[name].Findings, findings(t, d.apply(rand.New(rand.NewPCG(1, 2)), text))); diff != "" {
+			if diff := difference(all[name], findings(t, d.apply(rand.New(rand.NewPCG(1, 2)), text))); diff != "" {
 				t.Errorf("%s under %s: %s", name, d.name, diff)
+			}
+		}
+	}
+}
+
+func TestEachClaimHasALineThatShowsIt(t *testing.T) {
+	for name := range answers(t, "logs", "reports") {
+		text := sample(t, name)
+		lines := append([]string{""}, strings.Split(strings.ToLower(text), "\n")...)
+		for _, f := range findings(t, text) {
+			// A line may give only the end of a name, as in: provider "acme".
+			word := f.Build.Name[strings.LastIndexByte(f.Build.Name, '-')+1:]
+			if !strings.Contains(word, " ") && !strings.Contains(lines[f.ProgramLine], word) {
+				t.Errorf("%s: line %d does not name %s", name, f.ProgramLine, f.Build.Name)
+			}
+			if !strings.Contains(lines[f.VersionLine], f.Build.Version) || (f.Role != "") != (f.RoleLine > 0) {
+				t.Errorf("%s: version %s from line %d, role %q from line %d", name, f.Build.Version, f.VersionLine, f.Role, f.RoleLine)
+			}
+		}
+	}
+}
+
+func TestSamplesReadTheSameHoweverTheyAreSaved(t *testing.T) {
+	for name := range answers(t, "logs", "reports") {
+		text := strings.ReplaceAll(sample(t, name), "\r\n", "\n")
+		want := asJSON(findings(t, text))
+		for _, d := range files {
+			if got := asJSON(findings(t, d.apply(nil, text))); got != want {
+				t.Errorf("%s under %s:\ngot  %s\nwant %s", name, d.name, got, want)
 			}
 		}
 	}

@@ -111,7 +111,8 @@ func creator(line string, start int) Token {
 	if name == "" && from < len(line) { // at the end of a line, the name was wrapped
 		return Token{}
 	}
-	return Token{Kind: Creator, Start: start, End: end, Text: name}
+	parent, _, _ := number(strings.TrimPrefix(line[end:], " in goroutine "))
+	return Token{Kind: Creator, Start: start, End: end, Text: name, N: parent}
 }
 
 // place reads "file.go:12 +0x1d", by its colon.

@@ -26,7 +26,7 @@ const (
 	Stack                   // a goroutine's header, for Header to read
 	Call                    // Text is the function
 	Place                   // Text is the file, and N the line
-	Creator                 // Text is the function
+	Creator                 // Text is the function, and N the goroutine that it ran on
 	Elided                  // N counts the frames, if the trace does
 )
 

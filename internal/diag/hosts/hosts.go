@@ -24,12 +24,24 @@ type Host struct {
 	Plugins []string
 	// PluginSide are parts of the names of functions that only its plugins run.
 	PluginSide []string
+	// PluginID is a pattern whose groups hold a plugin's name in a line of its log,
+	// where Plugins does not find it.
+	PluginID string
+	// Recovers are parts of the names of its functions, or its SDK's, that recover a
+	// panic, print it and go on.
+	Recovers []string
+	// Relays are those of its functions that panic with a plugin's error.
+	Relays []string
+	// Exits are its own words for go-plugin's "plugin process exited".
+	Exits []string
 	// Versions are the words that it prints straight before its own version.
 	Versions []string
 	// Signs are other phrases that only it prints.
 	Signs []string
 	// AfterCrash is what it prints below a trace of its own.
 	AfterCrash string
+	// SharesBanner is set if some versions print its "CRASH" banner for a plugin's panic too.
+	SharesBanner bool
 
 	// DebugLog is the setting that turns its debug log on.
 	DebugLog string
@@ -57,6 +69,7 @@ var All = []Host{
 		Name: Terraform, Title: "Terraform", Module: "github.com/hashicorp/terraform", Shared: []string{"helper", "plugin", "builtin"},
 		Plugins: []string{"terraform-provider-", "terraform-provisioner-"}, PluginSide: providerSide,
 		Versions: []string{"Terraform v", "Terraform version: "}, Signs: []string{"Terraform encountered"},
+		SharesBanner: true, Recovers: []string{"cty/function.errorForPanic"},
 		DebugLog: "TF_LOG=debug", LogVariables: []string{"TF_LOG", "TF_LOG_PROVIDER"},
 	},
 	{
@@ -68,7 +81,7 @@ var All = []Host{
 	{
 		Name: TFLint, Title: "TFLint", Module: "github.com/terraform-linters/tflint",
 		Plugins: []string{"tflint-ruleset-"}, PluginSide: []string{"host2plugin.(*GRPCServer)."},
-		Versions: []string{"TFLint version "}, Signs: []string{"Failed to check ruleset"}, AfterCrash: "TFLint crashed",
+		Versions: []string{"TFLint version "}, Signs: []string{"Failed to check ruleset", "TFLint versions"}, AfterCrash: "TFLint crashed",
 		DebugLog: "TFLINT_LOG=debug", LogVariables: []string{"TFLINT_LOG"}, HidesStderrFrom: "0",
 		WhenSilent: "If tflint printed nothing, check that the folder has .tf files, or use --recursive.",
 	},
@@ -76,6 +89,7 @@ var All = []Host{
 		Name: "packer", Title: "Packer", Module: "github.com/hashicorp/packer", Shared: []string{"helper"},
 		Plugins:  []string{"packer-plugin-", "packer-builder-", "packer-provisioner-", "packer-post-processor-"},
 		Versions: []string{"Packer v", "Packer version: "}, DebugLog: "PACKER_LOG=1", LogVariables: []string{"PACKER_LOG"},
+		SharesBanner: true, Relays: []string{").checkExit"}, PluginSide: []string{"rpc.(*BuilderServer).", "rpc.(*ProvisionerServer).", "rpc.(*PostProcessorServer)."},
 	},
 	{
 		Name: "vault", Title: "Vault", Module: "github.com/hashicorp/vault", Shared: []string{"helper", "plugins", "sdk", "api"},
@@ -85,12 +99,35 @@ var All = []Host{
 		Name: "nomad", Title: "Nomad", Module: "github.com/hashicorp/nomad", Shared: []string{"helper", "plugins", "api"},
 		Plugins: []string{"nomad-driver-", "nomad-device-", "nomad-plugin-"}, Versions: []string{"Nomad v"}, DebugLog: "-log-level=debug",
 	},
-	{Name: "openbao", Title: "OpenBao", Command: "bao", Plugins: []string{"openbao-plugin-"}},
-	{Name: "boundary", Title: "Boundary", Plugins: []string{"boundary-plugin-"}},
-	{Name: "waypoint", Title: "Waypoint", Plugins: []string{"waypoint-plugin-"}},
-	{Name: "steampipe", Title: "Steampipe", Plugins: []string{"steampipe-plugin-"}},
+	{
+		Name: "openbao", Title: "OpenBao", Command: "bao", Module: "github.com/openbao/openbao", Shared: []string{"helper", "plugins", "sdk", "api"},
+		Plugins: []string{"openbao-plugin-"}, Versions: []string{"OpenBao v"}, DebugLog: "-log-level=debug",
+	},
+	{Name: "boundary", Title: "Boundary", Module: "github.com/hashicorp/boundary", Shared: []string{"sdk", "api"}, Plugins: []string{"boundary-plugin-"}},
+	{Name: "waypoint", Title: "Waypoint", Module: "github.com/hashicorp/waypoint", Shared: []string{"builtin"}, Plugins: []string{"waypoint-plugin-"}},
+	{
+		Name: "steampipe", Title: "Steampipe", Module: "github.com/turbot/steampipe", Plugins: []string{"steampipe-plugin-"},
+		Recovers: []string{"/steampipe-plugin-sdk/"}, Versions: []string{"Steampipe v", "steampipe version "}, DebugLog: "STEAMPIPE_LOG_LEVEL=debug",
+	},
 	{Name: "pulumi", Title: "Pulumi", Plugins: []string{"pulumi-resource-"}},
+	{
+		Name: "grafana", Title: "Grafana", Module: "github.com/grafana/grafana",
+		PluginID:   `(?:^|logger=|\s)plugin\.(\w+-[\w-]+)|\bplugin(?:Id|ID)="?([\w-]+)`,
+		PluginSide: []string{"grafana-plugin-sdk-go/backend.(*dataSDKAdapter).", "grafana-plugin-sdk-go/backend/grpcplugin.(*dataGRPCServer)."},
+		Recovers:   []string{"grafana-plugin-sdk-go/backend.handlePanic", "grafana/pkg/middleware.Recovery"}, DebugLog: "GF_LOG_LEVEL=debug",
+	},
+	{Name: "mattermost", Title: "Mattermost", PluginID: `\bplugin_id"?[=:] ?"?([\w.-]+)`, PluginSide: []string{"plugin.(*hooksRPCServer)."}},
+	{
+		Name: "velero", Title: "Velero", Module: "github.com/vmware-tanzu/velero", Shared: []string{"pkg/plugin"}, Plugins: []string{"velero-plugin-"},
+		PluginSide: []string{"velero/pkg/plugin/framework.(*VolumeSnapshotterGRPCServer)", "ObjectStoreGRPCServer).", "ItemActionGRPCServer)."}, Recovers: []string{"framework/common.HandlePanic", "framework.handlePanic"}, DebugLog: "--log-level=debug",
+	},
+	// These two run Terraform or its providers.
+	{Name: "terragrunt", Title: "Terragrunt", Module: "github.com/gruntwork-io/terragrunt", Versions: []string{"terragrunt version "}, DebugLog: "TF_LOG=debug"},
+	{Name: "upjet", Title: "Upjet", Exits: []string{"Terraform provider process error"}, DebugLog: "--debug"},
 }
+
+// Recovers are functions of common libraries that recover a panic, print it and go on.
+var Recovers = []string{"net/http.(*conn).serve.func", "go-grpc-middleware"}
 
 // Named returns the host with a name, or with an executable such as "tofu.exe" or
 // "terraform_1.5.7". For any other program it returns the zero Host.

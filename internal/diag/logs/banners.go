@@ -1,14 +1,18 @@
 package logs
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
 	"github.com/plugsafe/plugsafe/internal/diag/hosts"
 )
 
-// A banner is a host's announcement of a trace. It stands at who.line.
+// A banner is a host's announcement of a trace.
 type banner struct {
+	line int
+	// who is empty if the banner does not tell.
 	who program
 	// function is the function of the host's language whose call panicked.
 	function string
@@ -27,7 +31,7 @@ var (
 // announce gives a new trace the banner that stands above it. A plugin's lasts
 // until its closing line, and any other is for one trace.
 func (p *parser) announce(t *trace) {
-	if t.first-p.banner.who.line <= bannerReach {
+	if t.first-p.banner.line <= bannerReach {
 		t.banner = p.banner
 	}
 	if p.banner.who.role != RolePlugin {
@@ -39,7 +43,7 @@ func (p *parser) announce(t *trace) {
 func (p *parser) pluginBanner(s spot) {
 	if name := bannerPlugin.group(s.ahead(3, 400)); name != "" {
 		p.traces.interrupt()
-		p.banner = banner{who: pluginAt(name).at(s.no())}
+		p.banner = banner{line: s.no(), who: pluginAt(name).at(s.no())}
 	}
 }
 
@@ -48,18 +52,38 @@ func (p *parser) pluginCrashed(s spot) {
 	if name := crashedName.group(s.behind(2)); name != "" {
 		p.traces.interrupt()
 		p.banner = banner{}
-		message := "The " + name + " plugin crashed!"
-		p.addSymptom(symptom{kind: announced, cause: diag.CauseConnectionLost, who: pluginAt(name), line: s.no(),
-			message: message, quote: "Error: " + message, advice: lostTraceAdvice})
+		p.addSymptom(symptom{kind: announced, cause: diag.CausePanic, who: pluginAt(name), line: s.no(),
+			quote: "Error: The " + name + " plugin crashed!", advice: lostTraceAdvice})
 	}
 }
 
 // hostBanner reads "!!!!! TERRAFORM CRASH !!!!!", which other hosts have copied.
+// It stands above and below a few sentences.
 func (p *parser) hostBanner(s spot) {
-	if name := bannerHost.group(s.before()); name != "" {
-		p.traces.interrupt()
-		p.banner = banner{who: program{name: strings.ToLower(name), role: RoleHost}.at(s.no())}
+	const height = 24
+	name := strings.ToLower(bannerHost.group(s.before()))
+	if name == "" {
+		return
 	}
+	p.traces.interrupt()
+	if p.banner.line > 0 && p.banner.who.role != RolePlugin && s.no()-p.banner.line <= height {
+		p.banner.line = s.no()
+		return
+	}
+	// A host that writes a crash log watches its own stderr for a trace, and its
+	// plugins' go there too. Only the whole banner shows that it writes none.
+	words, _, closed := strings.Cut(strings.TrimPrefix(s.ahead(height, 2<<10), s.phrase), s.phrase)
+	host := hosts.Named(name)
+	p.banner, p.host = banner{line: s.no()}, cmp.Or(host.Name, p.host)
+	if !host.SharesBanner || (closed && !containsAny(words, "crash log", "crash.log")) {
+		p.banner.who = program{name: name, role: RoleHost}.at(s.no())
+	}
+	found := s.symptom(hostAnnounced, diag.CausePanic)
+	found.message, found.who, found.advice = "", p.banner.who, lostHostTraceAdvice
+	if found.who.role == "" {
+		found.advice = sharedBannerAdvice
+	}
+	p.addSymptom(found)
 }
 
 // hostCrashed reads the line that a host prints below a trace of its own.
@@ -76,6 +100,20 @@ func (p *parser) hostCrashed(h hosts.Host, s spot) {
 // language. Only the host runs those.
 func (p *parser) functionCall(s spot) {
 	if name := functionName.group(s.ahead(3, 300)); name != "" {
-		p.banner = banner{program{name: p.host, role: RoleHost}.at(s.no()), name}
+		p.banner = banner{s.no(), program{name: p.host, role: RoleHost}.at(s.no()), name}
 	}
+}
+
+// runtimeError reads a message of the runtime's that stands after no "panic:".
+// Programs that recover print one in many ways, and people quote one.
+func (p *parser) runtimeError(s spot) {
+	message := knownStart(oneLine(s.ahead(2, 200)), len(s.phrase)+1)
+	if message == "" || (s.before() == "" && p.banner.line == 0) { // alone on a line, it may be any data
+		return
+	}
+	c := &crash{Crash: diag.Crash{Cause: diag.CausePanic, Message: message}, extent: onlyWords, line: s.no(), spans: []span{{s.no(), s.no()}}}
+	c.who, _ = relayed(s.before())
+	c.who, c.facts = c.who.at(s.no()), []fact{{kind: quote, span: c.spans[0], text: s.quote()}}
+	fields.Complete(&c.Crash)
+	p.add(c, viaStderr, 0)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
 	"github.com/plugsafe/plugsafe/internal/diag/hang"
+	"github.com/plugsafe/plugsafe/internal/diag/hosts"
 	"github.com/plugsafe/plugsafe/internal/diag/logtext"
 	"github.com/plugsafe/plugsafe/internal/diag/triage"
 )
@@ -33,9 +34,10 @@ const maxSpans = 64
 // A crash is a finding in the making.
 type crash struct {
 	diag.Crash
-	extent   extent
-	who      program
-	versions []string
+	extent extent
+	who    program
+	// versions are those in which it was seen, each with a line that says so.
+	versions map[string]int
 	counts   [channels]int
 	// spans are the lines of its first occurrences, and line the first of all.
 	spans []span
@@ -47,6 +49,8 @@ type crash struct {
 	short bool
 	// died is set when a view shows that the process ended. It outranks Recovered.
 	died bool
+	// relayed is set when a host panicked with the error of a call to a plugin.
+	relayed bool
 	// functions are those of the configuration language in which it panicked.
 	functions []string
 
@@ -63,13 +67,21 @@ type crash struct {
 func (p *parser) addTrace(t *trace) {
 	found, shown := t.crash()
 	prefix := t.prefix + " " + t.stackPrefix
-	logged := pluginIn(prefix)
-	vouchedFor := t.banner.who.role != "" || logged.name != ""
+	logged := p.pluginLogged(prefix, t.fields+t.suffix).at(t.first)
+	if writer, _ := relayed(t.lead); logged.name == "" && t.Printed() { // a logger prefixes only the line above the stack
+		logged = writer.at(t.first - 1)
+	}
+	vouchedFor := t.banner.line > 0 || logged.name != ""
 	if shown == noTrace || (shown == onlyWords && !vouchedFor && !believable(found, t.prefix)) {
 		return
 	}
-	c := &crash{Crash: *found, extent: shown, line: t.first, spans: []span{{t.first, t.last}}, died: shown > lowerFrames}
-	c.who, c.Build.Module = blame(found, logged, t.banner.who)
+	c := &crash{Crash: *found, extent: shown, line: t.first, spans: []span{{t.first, t.last}}}
+	c.Recovered = t.survived()
+	c.died = shown > lowerFrames && !c.Recovered
+	c.relayed = t.lineWith(func(h hosts.Host) []string { return h.Relays }) > 0
+	if !c.relayed {
+		c.who, c.Build.Module = t.blame(logged)
+	}
 	c.functions = addNew(nil, t.banner.function)
 	c.addScope(fields.ScopeRPC, hang.RPC(c.Frames))
 	c.facts = []fact{{kind: pointer, span: c.spans[0], text: "the trace"}}
@@ -80,6 +92,9 @@ func (p *parser) addTrace(t *trace) {
 		via = viaBanner
 	case inLog || logged.name != "":
 		via = viaHostLog
+	}
+	if len(t.dump) == maxGoroutines {
+		p.warn("a dump has %d goroutines or more; the later ones are left out", maxGoroutines)
 	}
 	if t.cut {
 		p.warn("a stack has more than %d frames; the outer ones are only counted", maxFrames)
@@ -102,6 +117,7 @@ func believable(c *diag.Crash, prefix string) bool {
 // add counts a crash in with its earlier occurrences, if there are any.
 func (p *parser) add(c *crash, via channel, count int) {
 	c.who = p.versioned(c.who)
+	c.addVersion(c.who)
 	i := slices.IndexFunc(p.crashes, c.same)
 	if i >= 0 {
 		p.crashes[i].absorb(c)
@@ -152,7 +168,10 @@ func (c *crash) absorb(d *crash) {
 	c.line = min(c.line, d.line)
 	c.spans = append(c.spans, d.spans[:min(len(d.spans), max(0, maxSpans-len(c.spans)))]...)
 	if c.who.matches(d.who) {
-		c.versions = addNew(addNew(c.versions, d.versions...), d.who.version)
+		c.addVersion(d.who)
+		for version, line := range d.versions {
+			c.addVersion(program{version: version}.at(line))
+		}
 	}
 	c.who = c.who.fill(d.who)
 	fuller := len(c.Frames) == 0 || (d.extent >= c.extent && len(d.Frames) > len(c.Frames))
@@ -172,6 +191,15 @@ func (c *crash) absorb(d *crash) {
 	c.functions = addNew(c.functions, d.functions...)
 	for _, s := range d.Scopes {
 		c.addScope(s.Key, s.Value)
+	}
+}
+
+func (c *crash) addVersion(who program) {
+	if c.versions == nil {
+		c.versions = map[string]int{}
+	}
+	if who.version != "" && c.versions[who.version] == 0 && len(c.versions) < maxSpans {
+		c.versions[who.version] = who.lines.version
 	}
 }
 

@@ -3,6 +3,7 @@ package logs
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -36,7 +37,9 @@ var unnamed = map[string]string{RolePlugin: "a plugin", RoleHost: "the host"}
 
 // finish completes a crash with what the whole text says, and scrubs it.
 func (p *parser) finish(c *crash) Finding {
-	c.who = p.versioned(c.who)
+	if len(c.versions) == 0 {
+		c.addVersion(p.onlyVersion(c.who))
+	}
 	c.Build.Name, c.Count, c.Recovered = cmp.Or(c.who.name, unnamed[c.who.role]), c.count(), c.survived()
 	c.Signature = fields.Signature(&c.Crash)
 
@@ -48,7 +51,7 @@ func (p *parser) finish(c *crash) Finding {
 		c.addScope(fields.ScopeVertex, c.resources[0])
 	}
 	if c.who.role != RoleHost {
-		c.addScope(fields.ScopeHost, strings.TrimSpace(p.host+" "+p.versions[p.host]))
+		c.addScope(fields.ScopeHost, strings.TrimSpace(p.host+" "+p.hostRelease()))
 	}
 	// A debug log holds secrets that we cannot know, and a live run's output goes to
 	// a CI log. Only what log.Fatal meant for the user is quoted there.
@@ -58,7 +61,14 @@ func (p *parser) finish(c *crash) Finding {
 	c.Evidence = p.evidence(c)
 
 	f := Finding{Crash: c.Crash, Role: c.who.role, Line: c.line}
-	f.AddVersions(addNew(c.versions, c.who.version))
+	f.AddVersions(slices.Collect(maps.Keys(c.versions)))
+	f.VersionLine = c.versions[f.Build.Version]
+	if c.who.name != "" {
+		f.ProgramLine = c.who.lines.name
+	}
+	if c.who.role != "" {
+		f.RoleLine = c.who.lines.role
+	}
 	if len(f.Notes) == 0 {
 		f.notes = p.notes(c)
 		f.MarkKnown(f.Known)
@@ -66,6 +76,8 @@ func (p *parser) finish(c *crash) Finding {
 	f.scrub()
 	return f
 }
+
+func (p *parser) hostRelease() string { return p.onlyVersion(program{name: p.host}).version }
 
 // AddVersions adds to the versions in which the failure was seen. Build.Version
 // is the newest.

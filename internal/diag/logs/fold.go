@@ -39,6 +39,7 @@ func (p *parser) findings() []Finding {
 		p.foldSymptom(s)
 	}
 	if s := p.symptoms.shutdown; s != nil && len(p.crashes) == 0 {
+		s.who = s.who.at(s.line)
 		p.foldSymptom(*s)
 	}
 
@@ -52,7 +53,9 @@ func (p *parser) findings() []Finding {
 
 // foldViews merges each partial view of a crash into a fuller one.
 func (p *parser) foldViews() {
-	someoneDied := slices.ContainsFunc(p.symptoms.list, func(s symptom) bool { return s.kind == announced || s.message == panicStatus })
+	someoneDied := slices.ContainsFunc(p.symptoms.list, func(s symptom) bool {
+		return s.kind == announced || s.kind == hostAnnounced || s.message == panicStatus
+	})
 	slices.SortStableFunc(p.crashes, func(a, b *crash) int { return cmp.Compare(b.extent, a.extent) })
 	var kept []*crash
 	for _, c := range p.crashes {
@@ -107,6 +110,9 @@ func (c *crash) saysAsMuchAs(whole *crash) bool {
 
 // explains reports whether a failure accounts for a symptom.
 func (c *crash) explains(s symptom) bool {
+	if s.kind == hostAnnounced && c.leftTrace() { // the trace says better whose it is
+		return true
+	}
 	if !c.who.matches(s.who) {
 		return false
 	}
@@ -117,8 +123,8 @@ func (c *crash) explains(s symptom) bool {
 		return c.sameFailedStart(s) || c.diedBeforeHandshake(s)
 	case signalled, reaped, exitStatus:
 		return c.sameEnd(s) || c.killedForItsHandshake(s) || c.endedAfterTrace(s)
-	case announced:
-		return c.leftTrace() || c.Cause == s.cause || c.Message == panicStatus
+	case announced, hostAnnounced:
+		return c.leftTrace() || c.Cause == s.cause
 	}
 	return !c.survived() // any death loses the connection
 }
@@ -129,7 +135,7 @@ func (c *crash) isNear(s symptom) bool { return c.distance(s.line) <= near }
 
 // sameFailedStart reports whether s repeats c's reason, or gives none.
 func (c *crash) sameFailedStart(s symptom) bool {
-	return c.Cause == diag.CauseHandshake && (s.kind == unrunnable || s.advice == c.advice)
+	return c.Cause == diag.CauseHandshake && (s.kind != failedStart || s.advice == c.advice)
 }
 
 // diedBeforeHandshake reports whether c is why the host saw no handshake. The host
@@ -156,7 +162,9 @@ func (c *crash) killedForItsHandshake(s symptom) bool {
 // endedAfterTrace reports whether s is how a plugin ended after it printed c.
 func (c *crash) endedAfterTrace(s symptom) bool {
 	switch {
-	case c.who.role == RoleHost || !c.leftTrace():
+	case c.extent == noTrace && c.Cause == diag.CausePanic: // only its banner is in the text
+		return s.message == panicStatus
+	case c.who.role == RoleHost || s.who.role == RoleHost || !c.leftTrace():
 		return false
 	case s.message == panicStatus, s.message == "signal: aborted": // the runtime's own ends
 		return true
@@ -199,18 +207,22 @@ func (p *parser) foldSymptom(s symptom) {
 
 // take adds what a symptom says to the failure that it belongs to.
 func (c *crash) take(s symptom) {
+	if s.kind == hostAnnounced && c.extent != noTrace {
+		return
+	}
 	// A symptom far from a trace may be another plugin's, so it cannot name it.
 	mayName := c.extent == noTrace || c.who.name != "" || c.isNear(s)
 	if mayName && c.who.role != RoleHost && (s.who.name != "" || c.extent == noTrace) {
-		c.who, c.versions = c.who.fill(s.who), addNew(c.versions, s.who.version)
+		c.who = c.who.fill(s.who)
+		c.addVersion(s.who)
 	}
 	if c.extent == noTrace && s.cause == c.Cause {
 		c.countIn(s)
 	}
 	if s.cause == diag.CauseExit || s.cause == diag.CauseKilled {
 		c.exits++
-		c.lastWords, c.forMemory = cmp.Or(c.lastWords, s.lastWords), c.forMemory || s.forMemory
 	}
+	c.lastWords, c.forMemory = cmp.Or(c.lastWords, s.lastWords), c.forMemory || s.forMemory
 	c.resources, c.calls = addNew(c.resources, s.resource), addNew(c.calls, s.call)
 	c.addScope(fields.ScopeRule, s.rule)
 
@@ -239,7 +251,7 @@ func (c *crash) countIn(s symptom) {
 	}
 	// One death fails every call in flight, so those count only when the same one fails again.
 	// A refused message is quoted by the plugin, by the host and by whoever reports it.
-	if s.kind == refused || s.kind > unanswered || (s.kind == unanswered && s.resource == "") {
+	if s.kind == refused || s.kind == hostAnnounced || s.kind > unanswered || (s.kind == unanswered && s.resource == "") {
 		return
 	}
 	if c.seen == nil {

@@ -4,19 +4,26 @@ import (
 	"strings"
 
 	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/diag/logtext"
 	"github.com/plugsafe/plugsafe/internal/diag/notes"
 )
 
 var (
-	execError = compiled(`fork/exec\s+(\S.*?):\s+([\w %/-]*\w)`)
-	strayText = compiled(`^Unrecognized\s*remote\s*plugin\s*message:?[ \t]*(\n?[^\n]*)`)
+	execError   = compiled(`fork/exec\s+(\S.*?):\s+([\w %/-]*\w)`)
+	rulesetName = compiled(`^[\w ]+plugin "([\w-]+)".*TFLint`)
+	strayText   = compiled(`^Unrecognized\s*remote\s*plugin\s*message:?[ \t]*(\n?[^\n]*)`)
 )
 
 // handshake reads an error about a plugin that did not start.
 func (p *parser) handshake(h notes.Handshake, s spot) {
 	nearby := s.leadUp(5, 400) + " " + oneLine(s.ahead(4, 600))
 	found := s.symptom(failedStart, diag.CauseHandshake)
-	found.who, found.advice = pluginNear(nearby), h.Advice
+	found.who, found.advice = p.pluginLogged("", s.before()+s.rest()).fill(pluginNear(nearby)), h.Advice
+	// go-plugin's notes on the plugin's file come some lines below.
+	if above, more, ok := strings.Cut(s.ahead(20, 2<<10), "Additional notes about plugin:"); ok && h.Source == notes.FromGoPlugin {
+		pathLine := s.lines[min(len(s.lines)-1, s.index+1+strings.Count(above, "\n"))].No
+		found.who = found.who.fill(pluginAt(pathField.group(more)).at(pathLine))
+	}
 
 	// The system's errors count only if they are the host's, and about a plugin.
 	writer, _ := relayed(s.before())
@@ -44,10 +51,22 @@ func (p *parser) handshake(h notes.Handshake, s spot) {
 		found.message, p.symptoms.loader = strings.Clone(clip(line[min(len(line), s.column):], maxQuote)), &found
 		return
 	case strings.HasPrefix(h.Phrase, "ncompatible"):
-		found.message, _, _ = strings.Cut("I"+s.rest(), `"`)
+		found.message = "I" + s.rest()
+		if strings.Count(s.before(), `"`)%2 == 1 {
+			found.message, _ = logtext.Quoted(`"` + found.message)
+		}
+		if name := rulesetName.group(s.rest()); name != "" {
+			found.who.name = "tflint-ruleset-" + name
+		}
 	}
 	if found.advice == notes.SilentStart {
-		found.kind = silentStart
+		// It may have logged why. Where the error names no plugin, only the lines just above count.
+		reach := near
+		if found.who.name == "" {
+			reach = 4
+		}
+		writer, words := s.lastWords(found.who, reach)
+		found.kind, found.who, found.lastWords = silentStart, found.who.fill(writer), words
 		if why := p.symptoms.loader; why != nil && found.line-why.line <= near && why.who.matches(found.who) {
 			found.message, found.advice, found.who = why.message, why.advice, why.who.fill(found.who)
 		}

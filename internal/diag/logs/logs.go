@@ -40,6 +40,7 @@ type Result struct {
 	Findings []Finding
 	Lines    int
 	Warnings []string
+	Notes    []string
 }
 
 // A Finding is one failure. Package explain documents its fields.
@@ -48,6 +49,10 @@ type Finding struct {
 	Role     string   `json:"role,omitempty"`
 	Line     int      `json:"line"`
 	Versions []string `json:"versions,omitempty"`
+
+	ProgramLine int `json:"program_line,omitempty"`
+	RoleLine    int `json:"role_line,omitempty"`
+	VersionLine int `json:"version_line,omitempty"`
 
 	notes []note
 }
@@ -73,6 +78,9 @@ func Read(r io.Reader, opts Options) (*Result, error) {
 	}
 	s.flush()
 	result := &Result{Findings: p.findings(), Warnings: p.warnings}
+	if len(result.Findings) == 0 {
+		result.Notes = hints(p.opening.String())
+	}
 	if !blank {
 		result.Lines = text.Lines
 	}

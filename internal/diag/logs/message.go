@@ -1,6 +1,7 @@
 package logs
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -36,6 +37,9 @@ func messageIn(line logtext.Line, start, from, end int) string {
 			message = message[:closing]
 			break
 		}
+	}
+	if strings.Count(prefix, "`")%2 == 1 { // inline code that starts earlier
+		message, _, _ = strings.Cut(message, "`")
 	}
 	// Where a log's lines were joined, the next one's time follows the message.
 	if end < len(line.Message()) && logTime().MatchString(" "+prefix) {
@@ -91,7 +95,14 @@ func (t *trace) learnSuffix(rest string) {
 	}
 }
 
-var hclogFields = compiled(`:(?: [\w@.-]+=(?:"[^"]*"|\S*))+$`)
+var (
+	hclogFields = compiled(`:(?: [\w@.-]+=(?:"[^"]*"|\S*))+$`)
+	// Programs that recover put words of their own before and after the value.
+	leadWords  = compiled(`(?i)^.*?\b(?:panic|recover)[a-z ]*: `)
+	stackWords = compiled(`(?i),? stack ?(?:trace)?[:=]$`)
+	// Kubernetes' libraries print it twice, with %#v and then in brackets.
+	klogValue = compiled(`^(?:".*?"|&?\w+\.\w+\{.*?\}) \((.*)\)$`)
+)
 
 // tidy removes from a line of the message what was added after it.
 func (t *trace) tidy(line string) string {
@@ -107,12 +118,16 @@ func (t *trace) tidy(line string) string {
 func (t *trace) message() string {
 	if t.Opener == 0 {
 		// A program that recovers prints the panic's value, and then the stack.
-		if t.Site() > 0 && hasFunction(t.Failed.Frames, "runtime/debug.Stack") && strings.Trim(t.lead, "`~-=") != "" && !strings.Contains(t.lead, "!!!") {
-			return t.tidy(t.lead)
+		printedPanic := (t.Site() > 0 || t.banner.line > 0) && hasFunction(t.Failed.Frames, "runtime/debug.Stack")
+		if !printedPanic || strings.Trim(t.lead, "`~-=") == "" || strings.Contains(t.lead, "!!!") {
+			return ""
 		}
-		return ""
+		return t.tidy(leadWords().ReplaceAllString(t.lead, ""))
 	}
 	first, rest, own := t.paragraph()
+	if t.prefix != "" { // the runtime's own first line has nothing around the value
+		first = cmp.Or(klogValue.group(first), stackWords().ReplaceAllString(first, ""))
+	}
 	if known := knownMessage(first, rest); known != "" {
 		return known
 	}

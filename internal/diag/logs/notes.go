@@ -7,6 +7,7 @@ import (
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
 	"github.com/plugsafe/plugsafe/internal/diag/hosts"
+	"github.com/plugsafe/plugsafe/internal/diag/known"
 	"github.com/plugsafe/plugsafe/internal/diag/notes"
 	"github.com/plugsafe/plugsafe/internal/diag/scrub"
 )
@@ -37,7 +38,14 @@ const (
 	brokerAdvice = "The host and the plugin did not open their second connection within go-plugin's 5 s. This text shows no crash. " +
 		"Look for a machine that is short of CPU or memory, and run fewer jobs at once."
 	interruptAdvice = "The run was interrupted twice, after which the host ends its plugins without waiting. That is the likely cause."
-	lostTraceAdvice = `The host saw a Go panic or fatal error, but its trace is not in this text. It is above this line, after "Stack trace from".`
+	faultAdvice     = "A damaged file, an emulated processor or C code can cause that: install the plugin again, for this platform."
+	hangAdvice      = "SIGQUIT ended the process and made it print this. It did not crash, and a dump cannot show whether the wait would have ended."
+
+	// These are for a banner whose trace is not in the text.
+	lostTraceAdvice     = `The host saw a Go panic or fatal error, but its trace is not in this text. It is above this line, after "Stack trace from".`
+	lostHostTraceAdvice = "The banner stands for a Go panic, but its trace is not in this text. It is printed next to the banner."
+	sharedBannerAdvice  = "The banner stands for a Go panic, but its trace is not in this text. Some versions print it for a plugin's panic too: " +
+		`the lines from "panic:" on, on the screen or in crash.log, show whose it is.`
 )
 
 var typePrefix = compiled(`^(?:module\.[^.]+\.)*(?:data\.|ephemeral\.)?([a-z0-9]+)_\w+\.`)
@@ -50,8 +58,14 @@ func (p *parser) notes(c *crash) (all []note) {
 	for _, text := range p.advice(c) {
 		all = append(all, note{text: text})
 	}
+	if len(c.resources) > 0 && c.who.name == "" && c.extent == noTrace && typePrefix.group(c.resources[0]) != "" {
+		all = append(all, note{text: "Going by the resource's type, the plugin is the " + typePrefix.group(c.resources[0]) + " provider."})
+	}
+	if c.Recovered && !c.own {
+		all = append(all, note{text: "The program recovered from this panic: the request failed, and the process went on."})
+	}
 	if c.Cause == diag.CausePanic || c.Cause == diag.CauseFatalError || c.Cause == diag.CauseGoexit {
-		all = append(all, note{c.whereToFile(), true})
+		all = append(all, note{p.whereToFile(c), true})
 	}
 	if fields.Scope(&c.Crash, fields.ScopeRPC) == "ApplyResourceChange" && !c.Recovered && c.Cause != diag.CauseInvalidUTF8 {
 		all = append(all, note{text: notes.Orphans})
@@ -60,6 +74,9 @@ func (p *parser) notes(c *crash) (all []note) {
 }
 
 func (p *parser) advice(c *crash) []string {
+	if c.advice == notes.SilentStart && c.lastWords != "" {
+		return []string{"The plugin ended before its handshake. Its last log line may give the reason."}
+	}
 	if c.advice != "" {
 		return []string{c.advice}
 	}
@@ -69,6 +86,8 @@ func (p *parser) advice(c *crash) []string {
 	case diag.CauseOutOfMemory:
 		return []string{"The system refused the Go runtime more memory. The stack shows the last request, which need not be the largest.",
 			notes.LessMemory + " If the input is small, report it to the maintainers."}
+	case diag.CauseHang:
+		return []string{hangAdvice}
 	case diag.CauseKilled:
 		return c.killAdvice(p.Live)
 	case diag.CauseExit:
@@ -83,11 +102,7 @@ func (p *parser) advice(c *crash) []string {
 		if at := p.symptoms.interrupted; at > 0 && at < c.line {
 			return []string{interruptAdvice}
 		}
-		said := []string{"The connection to the plugin was lost. This text does not show why: a crash, a kill and an exit all look like this.", rerun}
-		if len(c.resources) > 0 && c.who.name == "" && typePrefix.group(c.resources[0]) != "" {
-			said = append(said, "Going by the resource's type, the plugin is the "+typePrefix.group(c.resources[0])+" provider.")
-		}
-		return said
+		return addNew(nil, "The connection to the plugin was lost. This text does not show why: a crash, a kill and an exit all look like this.", p.whereTracesGo(host), rerun)
 	case diag.CauseCleanExit:
 		return addNew(nil, `Nothing here shows that a plugin died: "received EOF" and "plugin process exited" with no error are part of every shutdown.`, host.WhenSilent)
 	}
@@ -96,6 +111,18 @@ func (p *parser) advice(c *crash) []string {
 		inCall = "It happened in a call to " + strings.Join(c.functions, ", and in one to ") + ". Other arguments may avoid it: look for null, unknown or sensitive ones."
 	}
 	return addNew(nil, inCall, c.gap())
+}
+
+// whereTracesGo says where a host puts a plugin's trace, if it does not show it.
+func (p *parser) whereTracesGo(h hosts.Host) string {
+	order, ordered := known.Compare(p.hostRelease(), h.HidesStderrFrom)
+	switch {
+	case h.HidesStderrFrom == "", h.Name == p.host && ordered && order < 0:
+		return ""
+	case h.HidesStderrFrom == "0":
+		return h.Title + " shows a plugin's trace only in its log."
+	}
+	return "From " + strings.TrimSuffix(h.HidesStderrFrom, ".0") + " on, " + h.Title + " shows a plugin's trace only in its log."
 }
 
 // hostOf returns the host that a failure happened under, as far as the text shows.
@@ -126,11 +153,17 @@ func (c *crash) gap() string {
 	return ""
 }
 
-func (c *crash) whereToFile() string {
-	switch c.who.role {
-	case RoleHost:
+func (p *parser) whereToFile(c *crash) string {
+	switch {
+	case c.relayed:
+		said := "The host panicked with the error of a call to a plugin, so the fault is likely that plugin's. Try its latest version first."
+		if len(p.plugins) == 1 {
+			said += " The only plugin that this text shows is " + p.plugins[0] + "."
+		}
+		return said
+	case c.who.role == RoleHost:
 		return "The host itself failed, not a plugin. Try its latest version, and report this to its maintainers with the whole trace."
-	case RolePlugin:
+	case c.who.role == RolePlugin:
 		return "Try the plugin's latest version, and report this to its maintainers, not the host's, with the whole trace."
 	}
 	return "Report this to the maintainers of the program that printed it, with the whole trace."
@@ -160,7 +193,7 @@ func (c *crash) killAdvice(live bool) []string {
 		return []string{"SIGKILL came from outside the process: most often from the kernel when memory runs out, or else from a time limit or a person.",
 			`To tell, look for "Killed process" in dmesg, or for OOMKilled in the container's status. If it was memory: ` + strings.ToLower(notes.LessMemory[:1]) + notes.LessMemory[1:]}
 	case containsAny(c.Message, "segmentation", "bus error", "illegal"):
-		return []string{"A fault signal ended the process. A damaged file, an emulated processor or C code can cause that: install the plugin again, for this platform."}
+		return []string{"A fault signal ended the process. " + faultAdvice}
 	}
 	return []string{notes.Signalled}
 }

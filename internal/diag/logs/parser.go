@@ -18,9 +18,13 @@ type parser struct {
 	banner   banner
 	crashes  []*crash
 	symptoms symptoms
-	versions map[string]string
+	versions map[string]statement
 	// host is the last one that the text named.
-	host     string
+	host string
+	// plugins are those whose end it shows, and provisioners those that it runs.
+	plugins, provisioners []string
+	// opening is its start, in which a person may say what happened.
+	opening  strings.Builder
 	warnings []string
 	damaged  error
 
@@ -31,7 +35,7 @@ type parser struct {
 }
 
 func newParser(opts Options) *parser {
-	p := &parser{Options: opts, versions: map[string]string{}}
+	p := &parser{Options: opts, versions: map[string]statement{}}
 	p.symptoms.latest = map[[3]string]int{}
 	p.traces.opened, p.traces.closed = p.announce, p.addTrace
 	return p
@@ -51,6 +55,9 @@ func (p *parser) parse(lines []logtext.Line) {
 	starts := make([]int, len(lines)+1)
 	p.prose = p.prose[:0]
 	for i, l := range lines {
+		if p.opening.Len() < batchSize {
+			p.opening.WriteString(clip(l.Text, batchSize) + "\n")
+		}
 		if i > 0 {
 			page.payloads[i] = logtext.Payload(l.Text, lines[i-1].Text)
 		}

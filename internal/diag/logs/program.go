@@ -2,23 +2,23 @@ package logs
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
-	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/hosts"
-	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 )
 
 // A program is what a text says of a plugin or a host. Any part may be unknown.
 type program struct {
 	name, version, role string
-	line                int
+	// lines are those that give each part.
+	lines struct{ name, version, role int }
 }
 
-// at says which line gave all this.
+// at says which line gives the parts that have no line yet.
 func (a program) at(line int) program {
-	a.line = line
+	a.lines.name = cmp.Or(a.lines.name, line)
+	a.lines.version = cmp.Or(a.lines.version, line)
+	a.lines.role = cmp.Or(a.lines.role, line)
 	return a
 }
 
@@ -43,7 +43,16 @@ func (a program) fill(b program) program {
 	if !a.matches(b) {
 		return a
 	}
-	return program{cmp.Or(a.name, b.name), cmp.Or(a.version, b.version), cmp.Or(a.role, b.role), cmp.Or(a.line, b.line)}
+	if a.name == "" {
+		a.name, a.lines.name = b.name, b.lines.name
+	}
+	if a.version == "" {
+		a.version, a.lines.version = b.version, b.lines.version
+	}
+	if a.role == "" {
+		a.role, a.lines.role = b.role, b.lines.role
+	}
+	return a
 }
 
 const versionExpr = `(\d+\.\d+(?:\.\d+)?(?:-[0-9A-Za-z]+(?:[.-][0-9a-z]+)*)?)`
@@ -52,8 +61,8 @@ var (
 	leadingVersion = compiled(`^` + versionExpr)
 	fileVersion    = compiled(`^(.+?)(?:_v` + versionExpr + `.*|\.exe)?$`)
 	folderVersion  = compiled(`[/\\]v?` + versionExpr + `[/\\]`)
-	pathField      = compiled(`\b(?:path|plugin|plugin_path)=(?:"([^"]+)"|(\S+))`)
-	providerAddr   = compiled(`provider\s+\\?"(?:[^"\s]*/)?([\w-]+)\\?"|schema\s+for\s+provider\s+\S*/([\w-]+):`)
+	pathField      = compiled(`(?:\b(?:path|plugin|plugin_path)=|[a-z]Path=|\bPath: )(?:"([^"]+)"|(\S+))`)
+	providerAddr   = compiled(`provider\s+\\?"(?:[^"\s]*/)?([\w-]+)\\?"|schema\s+for\s+provider\s+\S*/([\w-]+):|\* provider\.([\w-]+)`)
 )
 
 // pluginIn returns the last plugin that a text names, by the hosts' naming rules.
@@ -101,72 +110,24 @@ func pluginNear(text string) program {
 	return p
 }
 
-// blame returns whose trace it is, and that program's module. What a host says
-// outranks the frames.
-func blame(c *diag.Crash, logged, announced program) (who program, module string) {
-	plugin, module := pluginInFrames(c)
-	host := hostInFrames(c.Frames)
-	switch {
-	case logged.name != "":
-		return logged.fill(plugin), module
-	case announced.role == RolePlugin:
-		return announced.fill(plugin), module
-	case servesPlugin(c.Frames):
-		plugin.role = RolePlugin
-	case announced.role == RoleHost:
-		return announced.fill(program{name: host.Name}), host.Module
-	case host.Name != "":
-		return program{name: host.Name, role: RoleHost}, host.Module
+// pluginIDs are the hosts' PluginID patterns, by the hosts' places in their table.
+var pluginIDs = func() (all []pattern) {
+	for _, h := range hosts.All {
+		all = append(all, compiled(h.PluginID))
 	}
-	return plugin, module
-}
+	return all
+}()
 
-// pluginInFrames returns the plugin whose code is outermost on a stack, and its
-// module. One plugin may call into another's code.
-func pluginInFrames(c *diag.Crash) (p program, module string) {
-	frames := c.Frames
-	if c.CreatedBy != nil {
-		frames = append(slices.Clip(frames), *c.CreatedBy)
-	}
-	for _, f := range slices.Backward(frames) {
-		pkg := symbol.Package(f.Function)
-		p = pluginIn(pkg)
-		if pkg == "main" {
-			p = pluginIn(f.File)
-		}
-		if at := strings.LastIndex(pkg, p.name); p.name != "" && at >= 0 {
-			end := at + len(p.name)
-			major, _, _ := strings.Cut(strings.TrimPrefix(pkg[end:], "/"), "/")
-			if symbol.Unversioned("m/"+major) == "m" {
-				end = min(len(pkg), end+1+len(major))
-			}
-			module = pkg[:end]
-		}
-		if p.name != "" {
-			return p.fill(pluginIn(f.File)), module
-		}
-	}
-	return program{}, ""
-}
-
-// hostInFrames returns the host whose own code is on a stack.
-func hostInFrames(frames []diag.Frame) hosts.Host {
-	for _, f := range frames {
-		for _, h := range hosts.All {
-			rest, ok := strings.CutPrefix(f.Function, h.Module)
-			if !ok || h.Module == "" || !strings.HasPrefix(rest, "/") {
-				continue
-			}
-			folder, _, _ := strings.Cut(strings.ReplaceAll(rest[1:], ".", "/"), "/")
-			if !slices.Contains(h.Shared, folder) {
-				return h
+// pluginLogged returns the plugin that a log line's prefix and fields name.
+func (p *parser) pluginLogged(prefix, fields string) program {
+	who, text := pluginIn(prefix), prefix+" "+fields
+	for i, h := range hosts.All {
+		if who.name == "" && h.PluginID != "" && strings.Contains(text, "plugin") {
+			who.name = pluginIDs[i].group(text)
+			if who.name != "" {
+				who.role, p.host = RolePlugin, h.Name
 			}
 		}
 	}
-	return hosts.Host{}
-}
-
-// servesPlugin reports whether a stack is on the plugin's side of a call.
-func servesPlugin(frames []diag.Frame) bool {
-	return slices.ContainsFunc(hosts.All, func(h hosts.Host) bool { return len(h.PluginSide) > 0 && hasFunction(frames, h.PluginSide...) })
+	return who
 }

@@ -111,9 +111,9 @@ func (r *reader) add(tok gotrace.Token, end int) {
 		if t.stackPrefix == "" && r.current == nil && len(t.stack.Frames) == 0 {
 			t.stackPrefix = strings.Clone(r.prefix)
 		}
-		t.addCall(tok)
+		t.addCall(tok, r.line.No)
 	default:
-		if t == nil || !t.addDetail(tok, r.count, strings.HasPrefix(r.line.Text[tok.End:], ":")) {
+		if t == nil || !t.addDetail(tok, r.count, r.line.No, strings.HasPrefix(r.line.Text[tok.End:], ":")) {
 			return
 		}
 	}
@@ -154,7 +154,13 @@ func (r *reader) find(tok gotrace.Token, header gotrace.Goroutine) *trace {
 // opener takes the words that start a failure's message.
 func (r *reader) opener(t *trace, tok gotrace.Token, message string) *trace {
 	sameLine := t == r.current
+	// Under GOTRACEBACK=crash the runtime sends SIGQUIT to each of its threads, after a rule.
+	afterRule := strings.HasPrefix(message, "SIGQUIT") && strings.Contains(r.previous[0]+r.previous[1], "-----")
 	switch {
+	case t != nil && afterRule:
+		t.endStack()
+		t.phase, t.threads = inOthers, true
+		return t
 	case t == nil, t.phase != inHeading, t.Opener != 0 && r.count-t.seen > 3+len(t.lines):
 		t = r.start(t)
 	case t.Opener == 0, sameLine && t.lines[0].text == "": // after a remark, or "panic: panic: …"
@@ -187,7 +193,7 @@ func (r *reader) goroutine(t *trace, tok gotrace.Token, g gotrace.Goroutine) *tr
 		t.lead = r.lead(tok)
 	case t.phase == inHeading, t.phase == inStack && len(t.stack.Frames) == 0 && t.stack.State == "running":
 	case t.endStack():
-	case running:
+	case running && !t.threads:
 		// Two goroutines may run when a third fails. But nothing follows the stack of
 		// a panic, unless GOTRACEBACK asks for all of them.
 		follower := r.count-t.seen <= 3 && (t.Opener != gotrace.Panic || t.bystanders > 0 || t.Failed.CreatedBy != nil)
@@ -224,6 +230,7 @@ func (r *reader) start(old *trace) *trace {
 		r.close(r.open[0])
 	}
 	t := &trace{first: r.line.No, prefix: strings.Clone(r.prefix), writer: r.writer}
+	t.fields = strings.Clone(clip(r.line.Text[len(r.line.Message()):], maxPrefix))
 	r.open = append(r.open, t)
 	r.opened(t)
 	return t

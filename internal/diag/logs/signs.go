@@ -39,6 +39,7 @@ func listSigns() (list []sign) {
 	add(banner, (*parser).pluginCrashed, "plugin crashed!")
 	add(banner, (*parser).hostBanner, "CRASH !")
 	add(failure, (*parser).functionCall, "Call to function")
+	add(failure, (*parser).runtimeError, "runtime error: ")
 
 	add(banner, (*parser).monitorSummary, monitorWords)
 	add(failure, (*parser).logLine, "plugsafe recovered from a crash", "plugsafe recorded a crash")
@@ -50,7 +51,8 @@ func listSigns() (list []sign) {
 	add(routine, (*parser).shutdown, endOfStdio, "plugin exited")
 	add(routine, func(p *parser, s spot) { p.symptoms.forced = s.no() }, "failed to exit gracefully")
 	add(routine, func(p *parser, s spot) { p.symptoms.interrupted = s.no() }, "Two interrupts received")
-	add(failure, (*parser).killed, "signal: killed")
+	add(failure, (*parser).killed, "signal: killed", "exit status 137")
+	add(failure, (*parser).shellKilled, "Killed ", "Killed: 9", "killed  ")
 	add(failure, (*parser).memoryKill, "Killed process", "oom-kill:", "OOMKilled", "exit code 137")
 
 	add(failure, (*parser).noResponse, noResponse)
@@ -64,7 +66,9 @@ func listSigns() (list []sign) {
 	}
 
 	add(routine, (*parser).pluginVersion, "+ provider", "+ ruleset.", "Installed ", "previously-installed", "starting plugin")
+	add(routine, (*parser).provisioning, "Provisioning with")
 	for _, h := range hosts.All {
+		add(failure, (*parser).exited, h.Exits...)
 		add(routine, func(p *parser, s spot) { p.hostVersion(h, s) }, h.Versions...)
 		add(routine, func(p *parser, _ spot) { p.host = h.Name }, h.Signs...)
 		add(banner, func(p *parser, s spot) { p.hostCrashed(h, s) }, h.AfterCrash)

@@ -1,15 +1,19 @@
 package logs
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
+	"github.com/plugsafe/plugsafe/internal/diag/hang"
 )
 
-// maxFrames is how many frames of a stack are kept. The runtime prints 100.
-const maxFrames = 256
+const (
+	// maxFrames is how many frames of a stack are kept. The runtime prints 100.
+	maxFrames = 256
+	// maxGoroutines is how many of a SIGQUIT's dump are.
+	maxGoroutines = 20_000
+)
 
 // A phase is the part of a trace that is being read.
 type phase uint8
@@ -30,8 +34,9 @@ type trace struct {
 	// prefix stands before it on its first line, and stackPrefix on that of its
 	// first call. An old Terraform logs the one bare, and not the other.
 	prefix, stackPrefix string
-	writer              string
-	banner              banner
+	// fields are those of its first line, if that is a structured record.
+	fields, writer string
+	banner         banner
 
 	// These make up its message; see message.go.
 	words        string // its opener's
@@ -44,19 +49,32 @@ type trace struct {
 	// stack is the goroutine that is being read. Each of its frames has a mark.
 	stack gotrace.Goroutine
 	marks []mark
+	// sites are the frames of the failed stack, and its creator.
+	sites []site
+	// dump has every goroutine, if SIGQUIT asked for them.
+	dump hang.Dump
 	// located counts the halves of a place in the failed stack: file and offset.
 	located    int
 	bystanders int
 	// follower is set if it may be one more goroutine of the trace before it.
 	follower bool
-	cut      bool // it had more than maxFrames
+	// threads is set once the runtime has gone on to dump its other threads.
+	threads bool
+	cut     bool // it had more than maxFrames
 }
 
 // A mark says how sure a frame is. Prose and log prefixes name functions and files
 // too, but with no arguments and no offset.
 type mark struct {
-	hasArgs, hasOffset bool
-	placedAt           int // the reader's count at the line that gave its place
+	hasArgs, hasOffset  bool
+	placedAt            int // the reader's count at the line that gave its place
+	callLine, placeLine int
+}
+
+// A site is a frame, and where it stands in the text.
+type site struct {
+	diag.Frame
+	mark
 }
 
 // noHeader is the ID of a goroutine whose header is lost.
@@ -77,7 +95,7 @@ func (t *trace) endStack() (more bool) {
 		return false
 	}
 	g := t.stack
-	g.Frames, t.located = g.Frames[:0], 0
+	g.Frames, t.sites, t.located = g.Frames[:0], t.sites[:0], 0
 	for i, f := range t.stack.Frames {
 		if m := t.marks[i]; m.hasOffset {
 			t.located += 2
@@ -86,12 +104,18 @@ func (t *trace) endStack() (more bool) {
 		} else if f.File != "" {
 			t.located++
 		}
-		g.Frames = append(g.Frames, f)
+		g.Frames, t.sites = append(g.Frames, f), append(t.sites, site{f, t.marks[i]})
 	}
 	if g.CreatedBy != nil && g.CreatedBy.Function == "" {
 		g.CreatedBy = nil
+	} else if g.CreatedBy != nil {
+		t.sites = append(t.sites, site{*g.CreatedBy, t.marks[len(t.marks)-1]})
 	}
 	t.phase = inOthers
+	if t.Quit() {
+		t.dump = append(t.dump, g)
+		return len(t.dump) < maxGoroutines
+	}
 	return t.Add(g)
 }
 
@@ -100,7 +124,7 @@ func mayBeProse(function string) bool {
 	return !strings.Contains(function, "/") && !strings.HasPrefix(function, "main.")
 }
 
-func (t *trace) addCall(tok gotrace.Token) {
+func (t *trace) addCall(tok gotrace.Token, line int) {
 	if t.phase == inHeading && (t.Opener == 0 || tok.Sure || !mayBeProse(tok.Text)) {
 		t.startStack(gotrace.Goroutine{ID: noHeader})
 	}
@@ -112,13 +136,13 @@ func (t *trace) addCall(tok gotrace.Token) {
 		t.stack.Omitted, t.cut = t.stack.Omitted+1, true
 	default:
 		t.stack.Frames = append(frames, diag.Frame{Function: tok.Text})
-		t.marks = append(t.marks, mark{hasArgs: tok.Sure})
+		t.marks = append(t.marks, mark{hasArgs: tok.Sure, callLine: line})
 	}
 }
 
 // addDetail takes a place, a creator or an elision, and reports whether it fits.
 // colon is set if one follows the token, as it does a logger's own place.
-func (t *trace) addDetail(tok gotrace.Token, count int, colon bool) bool {
+func (t *trace) addDetail(tok gotrace.Token, count, line int, colon bool) bool {
 	switch {
 	case t.phase == inHeading:
 		return false
@@ -128,7 +152,8 @@ func (t *trace) addDetail(tok gotrace.Token, count int, colon bool) bool {
 		t.stack.Omitted = min(t.stack.Omitted+tok.N, 1<<30)
 	case tok.Kind == gotrace.Creator && t.stack.CreatedBy == nil:
 		t.phase, t.stack.CreatedBy = inCreator, &diag.Frame{Function: tok.Text}
-		t.marks = append(t.marks, mark{})
+		t.marks = append(t.marks, mark{callLine: line})
+		t.stack.Parent = tok.N
 	case tok.Kind == gotrace.Place:
 		f, m := t.stack.CreatedBy, &t.marks[len(t.marks)-1]
 		if f == nil {
@@ -139,7 +164,7 @@ func (t *trace) addDetail(tok gotrace.Token, count int, colon bool) bool {
 		if m.hasOffset || (!tok.Sure && (placedEarlier || (colon && m.hasArgs))) {
 			return tok.Sure
 		}
-		f.File, f.Line, m.hasOffset, m.placedAt = tok.Text, tok.N, tok.Sure, count
+		f.File, f.Line, m.hasOffset, m.placedAt, m.placeLine = tok.Text, tok.N, tok.Sure, count, line
 	}
 	return true
 }
@@ -162,6 +187,16 @@ func (t *trace) hasHeader() bool { return t.Failed.ID > 0 }
 
 // crash returns the failure that the trace shows, and how much of it.
 func (t *trace) crash() (*diag.Crash, extent) {
+	if len(t.dump) > 0 {
+		c := t.dump.Crash()
+		t.sites = t.sites[:0] // any goroutine may show whose dump it is
+		for _, g := range t.dump {
+			for _, f := range g.Frames {
+				t.sites = append(t.sites, site{f, mark{callLine: t.first, placeLine: t.first}})
+			}
+		}
+		return c, wholeTrace
+	}
 	t.Message = t.message()
 	for i, message := range t.Later {
 		t.Later[i] = t.tidy(message)
@@ -187,6 +222,8 @@ func (t *trace) extent(c *diag.Crash) extent {
 		return onlyStack
 	case t.Parked():
 		return onlyOthers
+	case t.Printed() && t.Site() == 0 && t.banner.line > 0: // it ends inside the host's handler
+		return onlyHeading
 	case t.Printed() && t.Site() == 0, t.follower && !t.Printed(), t.located < 2:
 		return noTrace
 	case c.Message != "":
@@ -195,9 +232,4 @@ func (t *trace) extent(c *diag.Crash) extent {
 		return onlyStack
 	}
 	return lowerFrames
-}
-
-// hasFunction reports whether the name of any frame's function holds one of parts.
-func hasFunction(frames []diag.Frame, parts ...string) bool {
-	return slices.ContainsFunc(frames, func(f diag.Frame) bool { return containsAny(f.Function, parts...) })
 }

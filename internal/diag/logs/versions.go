@@ -6,47 +6,97 @@ import (
 	"github.com/plugsafe/plugsafe/internal/diag/hosts"
 )
 
+// A bug report names many versions: the one that failed, the last that worked,
+// the one with the fix. Only a tool's own output counts here, never a sentence.
+
 const maxVersions = 500
 
-var listedVersion = compiled(`^(?:\+ provider[. ]|Installed |previously-installed |\+ (ruleset)\.)(?:\S*/)?([\w-]+) \(?v?` + versionExpr)
+// A statement is the latest line that gives a program's version.
+type statement struct {
+	version string
+	line    int
+	// used is set once a failure has taken it.
+	used bool
+	// varied is set if an earlier line gave another version, and doubtful if nothing
+	// shows which of the two the next failure belongs to.
+	varied, doubtful bool
+}
+
+var (
+	listedVersion = compiled(`^(?:\+ provider[. ]|Installed |previously-installed |\+ (ruleset)\.)(?:\S*/)?([\w-]+) \(?v?` + versionExpr)
+	// A sentence has a word of its own before a version or after it.
+	wordBefore = compiled(`[A-Za-z,] $`)
+	wordAfter  = compiled(`^[,.]? +(?:[a-np-z]|o[^n])`)
+	otherRun   = compiled(`(?i)\b(?:fixed|works|worked|working|resolved|no longer|is gone|is fine)\b`)
+)
 
 // hostVersion reads the line with which a host gives its version.
 func (p *parser) hostVersion(h hosts.Host, s spot) {
-	rest, _ := strings.CutPrefix(s.rest(), s.phrase)
-	if version := leadingVersion.group(strings.TrimPrefix(rest, "v")); version != "" {
-		p.host, p.versions[h.Name] = h.Name, version
+	rest := strings.TrimPrefix(strings.TrimPrefix(s.rest(), s.phrase), "v")
+	version := leadingVersion.group(rest)
+	if version == "" {
+		return
+	}
+	p.host = h.Name
+	if !wordBefore().MatchString(s.behind(1)) && !wordAfter().MatchString(rest[len(version):]) {
+		p.state(program{name: h.Name, version: version}, s)
 	}
 }
 
 // pluginVersion reads a plugin's version in a list, or in the path of its file.
 func (p *parser) pluginVersion(s spot) {
-	p.noteVersion(s.rest())
+	p.state(listedPlugin(s.rest()), s)
 	// In the rest of a list, the bullet is taken for a prefix and hides the sign.
 	for i := s.index + 1; s.phrase[0] == '+' && i < len(s.lines); i++ {
 		at := strings.Index(s.lines[i].Text, s.phrase)
 		if at < 0 || at >= s.payloads[i] {
 			break
 		}
-		p.noteVersion(spot{s.page, i, at, s.phrase}.rest())
+		next := spot{s.page, i, s.payloads[i], s.phrase}
+		p.state(listedPlugin(clip(s.lines[i].Text[at:], maxQuote)), next)
 	}
 }
 
-func (p *parser) noteVersion(text string) {
-	var plugin program
+func listedPlugin(text string) program {
 	switch m, listed := listedVersion.find(text); {
 	case !listed:
-		plugin = pluginAt(pathField.group(text))
+		return pluginAt(pathField.group(text))
 	case m[1] != "":
-		plugin = program{name: "tflint-ruleset-" + m[2], version: m[3]}
+		return program{name: "tflint-ruleset-" + m[2], version: m[3]}
 	default:
-		plugin = program{name: "terraform-provider-" + m[2], version: m[3]}
+		return program{name: "terraform-provider-" + m[2], version: m[3]}
 	}
-	if _, seen := p.versions[plugin.name]; plugin.version != "" && (seen || len(p.versions) < maxVersions) {
-		p.versions[plugin.name] = plugin.version
+}
+
+// state notes a version. A log line or an installation is part of a run, so it
+// replaces any earlier one. Two lists in a row may be of any two runs.
+func (p *parser) state(who program, s spot) {
+	earlier, seen := p.versions[who.name]
+	inRun := s.logged() || strings.Contains(s.phrase, "nstalled")
+	if who.version == "" || (!seen && len(p.versions) == maxVersions) || (!inRun && otherRun().MatchString(s.behind(5)+s.ahead(4, 300))) {
+		return
 	}
+	differs := seen && earlier.version != who.version
+	open := differs && !earlier.used || earlier.doubtful
+	p.versions[who.name] = statement{version: who.version, line: s.no(), varied: differs || earlier.varied, doubtful: open && !inRun}
 }
 
 // versioned adds the version that the text has given for a program so far.
 func (p *parser) versioned(who program) program {
-	return who.fill(program{version: p.versions[who.name]})
+	last, ok := p.versions[who.name]
+	if !ok || last.doubtful {
+		return who
+	}
+	last.used = true
+	p.versions[who.name] = last
+	return who.fill(program{version: last.version}.at(last.line))
+}
+
+// onlyVersion adds the version that the text gives for a program anywhere, if it
+// gives just one.
+func (p *parser) onlyVersion(who program) program {
+	if p.versions[who.name].varied {
+		return who
+	}
+	return p.versioned(who)
 }

@@ -130,7 +130,10 @@ func containsAny(s string, parts ...string) bool {
 // Terraform and others draw a box round an error. Editors put one character for
 // three dots, which matters inside a frame.
 var (
-	boxes    = strings.NewReplacer("│", " ", "┃", " ", "╷", " ", "╵", " ", "\u200b", "", "\ufeff", "")
+	boxes = strings.NewReplacer("│", " ", "┃", " ", "╷", " ", "╵", " ", "\u200b", "", "\ufeff", "")
+	// Packer masks a password wherever it stands, and "packer" is a common one.
+	masks = strings.NewReplacer("<sensitive>-plugin-", "packer-plugin-", "<sensitive>-builder-", "packer-builder-",
+		"<sensitive>-provisioner-", "packer-provisioner-", "hashicorp/<sensitive>/", "hashicorp/packer/")
 	ellipses = strings.NewReplacer("…", "...")
 )
 
@@ -141,6 +144,9 @@ func tidy(s string) string {
 		if containsAny(s, "0x", "(…)", "[…]", "elided…") {
 			s = ellipses.Replace(s)
 		}
+	}
+	if strings.Contains(s, "<sensitive>") {
+		s = masks.Replace(s)
 	}
 	return strings.TrimSpace(s)
 }

@@ -65,8 +65,11 @@ var Handshakes = []Handshake{
 func ForHandshake(err string) string {
 	if _, rest, ok := strings.Cut(err, StrayOutput); ok {
 		line, _, _ := strings.Cut(rest, "\n")
-		if Stray(line) == "" {
+		switch stray := Stray(line); {
+		case stray == "":
 			return SilentStart
+		case strings.Contains(stray, "|unix|"), strings.Contains(stray, "|tcp|"): // the handshake of an older go-plugin
+			return wrongVersion
 		}
 	}
 	for _, h := range Handshakes {

@@ -1,0 +1,111 @@
+package logs
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
+	"github.com/plugsafe/plugsafe/internal/diag/hosts"
+	"github.com/plugsafe/plugsafe/internal/diag/symbol"
+)
+
+// blame returns whose trace it is, and that program's module. What a host says
+// of a plugin outranks the frames. Its banner for itself does not, since some
+// hosts print that for a plugin's panic too.
+func (t *trace) blame(logged program) (who program, module string) {
+	plugin, module := t.plugin()
+	host, hostLine := t.host()
+	serves := t.lineWith(func(h hosts.Host) []string { return h.PluginSide })
+	switch announced := t.banner.who; {
+	case logged.name != "":
+		return logged.fill(plugin), module
+	case announced.role == RolePlugin:
+		return announced.fill(plugin), module
+	case serves > 0:
+		return plugin.fill(program{role: RolePlugin}.at(serves)), module
+	case plugin.name != "" && host.Name == "":
+		return plugin, module
+	case announced.role == RoleHost:
+		return announced.fill(program{name: host.Name}.at(hostLine)), host.Module
+	case host.Name != "":
+		return program{name: host.Name, role: RoleHost}.at(hostLine), host.Module
+	}
+	return program{}, ""
+}
+
+// plugin returns the plugin whose code is outermost on the stack, and its module.
+// One plugin may call into another's code.
+func (t *trace) plugin() (p program, module string) {
+	for _, f := range slices.Backward(t.sites) {
+		pkg := symbol.Package(f.Function)
+		p = pluginIn(pkg).at(f.callLine)
+		if p.name != "" {
+			before, after, _ := strings.Cut(pkg, p.name)
+			module = before + p.name
+			major, _, _ := strings.Cut(strings.TrimPrefix(after, "/"), "/")
+			if symbol.Unversioned("m/"+major) == "m" {
+				module += "/" + major
+			}
+		}
+		if p.name != "" || pkg == "main" {
+			p = p.fill(pluginIn(f.File).at(f.placeLine))
+		}
+		if p.name != "" {
+			return p, module
+		}
+	}
+	return program{}, ""
+}
+
+// host returns the host whose own code is on the stack, and the line that shows it.
+func (t *trace) host() (hosts.Host, int) {
+	for _, f := range t.sites {
+		for i := range hosts.All {
+			h := &hosts.All[i]
+			rest, ok := strings.CutPrefix(f.Function, h.Module)
+			if !ok || h.Module == "" || !strings.HasPrefix(rest, "/") {
+				continue
+			}
+			isShared := func(folder string) bool { return strings.HasPrefix(rest[1:], folder) }
+			if !isShared("vendor/") && !slices.ContainsFunc(h.Shared, isShared) {
+				return *h, f.callLine
+			}
+		}
+	}
+	return hosts.Host{}, 0
+}
+
+// lineWith returns the line of the first frame whose function has one of the
+// parts that any host lists, or 0.
+func (t *trace) lineWith(listed func(hosts.Host) []string) int {
+	var parts []string
+	for _, h := range hosts.All {
+		parts = append(parts, listed(h)...)
+	}
+	for _, f := range t.sites {
+		if containsAny(f.Function, parts...) {
+			return f.callLine
+		}
+	}
+	return 0
+}
+
+// survived reports whether the program recovered from the panic and went on.
+// Whoever recovers is on the stack above the panic. If the runtime printed that
+// stack, they panicked again.
+func (t *trace) survived() bool {
+	if t.repanicked() {
+		return false
+	}
+	above := t.Failed.Frames[:t.Site()]
+	byRuntime := t.Opener != 0 && (t.Opener != gotrace.Panic || t.words == "panic:") && !t.Printed()
+	recovers := func(h hosts.Host) bool { return hasFunction(above, h.Recovers...) }
+	return containsAny(t.words, "serving", "recovered", "implementation") ||
+		!byRuntime && (hasFunction(above, hosts.Recovers...) || slices.ContainsFunc(hosts.All, recovers))
+}
+
+// hasFunction reports whether the name of any frame's function holds one of parts.
+func hasFunction(frames []diag.Frame, parts ...string) bool {
+	return slices.ContainsFunc(frames, func(f diag.Frame) bool { return containsAny(f.Function, parts...) })
+}

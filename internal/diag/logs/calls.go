@@ -1,0 +1,94 @@
+package logs
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/plugsafe/plugsafe/diag"
+)
+
+// This file reads the errors of calls that a plugin did not answer.
+
+var (
+	address      = compiled(`^Plugin\s*did\s*not\s*respond\s+with\s+(\S.*?),\s`)
+	withResource = compiled(`(?m)^with (\S+),$`)
+	provisioner  = compiled(`^Provisioning with '([\w-]+)'`)
+	vertex       = compiled(`vertex "(\S+?)(?: \(\w+\))?" error: $`)
+	hostCall     = compiled(`\(\*?GRPCProvi\w+\)\.(\w+)`)
+	ruleName     = compiled(`(?i)failed to check \\*["` + "`" + `]([\w-]+)\\*["` + "`" + `] rule`)
+	rpcMethod    = compiled(`method="?/[\w.]+/(\w+)|field \\*"tfplugin\d\.(\w+)\.`)
+	grpcText     = compiled(`(?:grpc:|proto:|string field)[^\n]*$`)
+	remotePeer   = compiled(`^[\w\s]+:\s+(?:read|write)\s+tcp\s+\S+->(\S*)`)
+)
+
+// noResponse reads Terraform's summary of a call that got no answer.
+func (p *parser) noResponse(s spot) {
+	found := s.symptom(lostConnection, diag.CauseConnectionLost)
+	if strings.HasSuffix(s.before(), "Error: ") {
+		found.kind = unanswered
+	}
+	found.resource = cmp.Or(address.group(s.ahead(6, 400)), strings.ReplaceAll(vertex.group(s.before()), `\"`, `"`))
+	p.addSymptom(found)
+}
+
+// failedCall reads the detail of that error, which names the call.
+func (p *parser) failedCall(s spot) {
+	found := s.symptom(lostConnection, diag.CauseConnectionLost)
+	found.message, found.quote, found.call = noResponse, "", hostCall.group(s.ahead(4, 120))
+	if found.call != "" {
+		p.addSymptom(found)
+	}
+}
+
+// connectionError reads gRPC's or net/rpc's error for a peer that has gone.
+func (p *parser) connectionError(s spot) {
+	before, ahead := s.before(), s.ahead(2, 200)
+	tight := strings.ReplaceAll(s.leadUp(4, 200)+s.rest(), " ", "")
+	if containsAny(tight, "stoppingrecvloop", "loopyWriter", "duringKill") || strings.Contains(before, "[TRACE]") {
+		return // part of every shutdown
+	}
+	writer, _ := relayed(before)
+	peer := remotePeer.group(ahead)
+	if writer.name != "" || (peer != "" && !strings.HasPrefix(peer, "127.0.0.1")) || (s.phrase == "dial unix" && !strings.Contains(ahead, "plugin")) {
+		return // the plugin's own trouble with a server
+	}
+	found := s.symptom(lostConnection, diag.CauseConnectionLost)
+	found.message, _, _ = strings.Cut(strings.Clone(s.rest()), `"`)
+	found.call, found.who = hostCall.group(before), pluginNear(before).fill(p.pluginLogged("", before+s.rest()))
+	if s.phrase == "unexpected EOF" && found.call == "" {
+		found.kind = bareEOF
+	}
+	p.addSymptom(found)
+}
+
+func (p *parser) brokerTimeout(s spot) {
+	found := s.symptom(unanswered, diag.CauseConnectionLost)
+	found.advice = brokerAdvice
+	p.addSymptom(found)
+}
+
+// refusal returns the reader of an error about a message that gRPC would not carry.
+func refusal(cause diag.Cause) func(*parser, spot) {
+	return func(p *parser, s spot) {
+		before, end := s.leadUp(3, maxQuote), s.phrase
+		start := grpcText().FindString(before[max(0, len(before)-200):])
+		if start == "" && cause == diag.CauseInvalidUTF8 {
+			return // Terraform says the same of a file
+		}
+		if sizes, _, ok := strings.Cut(s.ahead(2, 200), ")"); ok && cause == diag.CauseMessageTooLarge {
+			end = sizes + ")"
+		}
+		found := s.symptom(refused, cause)
+		found.message = oneLine(start[max(0, strings.LastIndex(start, "grpc: ")):] + " " + end)
+		found.who, found.call, found.rule = pluginNear(before), cmp.Or(rpcMethod.group(before), hostCall.group(before)), ruleName.group(before)
+		found.resource = withResource.group(s.ahead(6, 600))
+		if found.who.name == "" && found.call == "ProvisionResource" && len(p.provisioners) == 1 {
+			found.who = program{name: "terraform-provisioner-" + p.provisioners[0], role: RolePlugin}.at(p.symptoms.provisioning)
+		}
+		p.addSymptom(found)
+	}
+}
+
+func (p *parser) provisioning(s spot) {
+	p.provisioners, p.symptoms.provisioning = addNew(p.provisioners, provisioner.group(s.rest())), s.no()
+}

@@ -1,0 +1,189 @@
+package logs
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/diag/hosts"
+	"github.com/plugsafe/plugsafe/internal/diag/notes"
+)
+
+// This file reads the lines about the end of a process.
+
+var (
+	exitError    = compiled(`error\W*((?:exit\s*status|signal:)\s*[\w -]*\w)`)
+	exitPath     = compiled(`(\S*[/\\]\S*): $`)
+	victim       = compiled(`^Killed process \d+ \(([^)]+)\)|\btask=([^,\s]+)`)
+	shellJob     = compiled(`(?:\d|zsh:) +$`)
+	shellCommand = compiled(`^[Kk]illed(?:: 9)? +(.*)`)
+	commandLine  = compiled(`(?:^|[/"' ])([a-z][\w.]*)(?:"? (?:-|(?:plan|apply|destroy|init|refresh|validate|import|show|test|build|server|agent|query|run-all)\b)|$)`)
+	stamps       = compiled(`^(?:\d{4}/\d\d/\d\d \d\d:\d\d:\d\d )?(.*?)(?::? timestamp=\S+)?$`)
+)
+
+// exited reads go-plugin's line about the end of a plugin's process.
+func (p *parser) exited(s spot) {
+	text := s.rest()
+	if strings.HasPrefix(text, processExited+":") || len(text) < len(processExited) { // it has fields, which may be wrapped
+		text = s.entry(maxQuote)
+	}
+	status := oneLine(exitError.group(text))
+	found := s.symptom(exitStatus, diag.CauseExit)
+	found.message, found.who = status, p.pluginLogged(s.before(), text).fill(found.who)
+	path := cmp.Or(pathField.group(text), exitPath.group(s.before()))
+	// Grafana's and Mattermost's plugins have an ID, and files that are all named alike.
+	if file := pluginAt(path); path != "" && (found.who.name == "" || pluginIn(file.name).name != "") {
+		found.who = file
+	}
+	p.plugins = addNew(p.plugins, found.who.name)
+	// Windows gives a killed process the status 1.
+	forced := p.symptoms.justForced(s.no()) && (status == "signal: killed" || status == "exit status 1")
+	switch {
+	case forced, status == "", status == "exit status 0":
+		found.kind, found.cause, found.message = cleanShutdown, diag.CauseCleanExit, ""
+		if forced {
+			found.advice = forcedAdvice
+		}
+		if first := p.symptoms.shutdown; first == nil || first.who.name == "" || forced {
+			p.symptoms.shutdown = &found
+		}
+		return
+	case strings.HasPrefix(status, "signal"):
+		found.kind, found.cause = signalled, diag.CauseKilled
+	}
+	if meaning, ok := statuses[status]; ok {
+		found.kind, found.cause, found.advice = meaning.kind, meaning.cause, meaning.advice
+	}
+	if found.who.name != "" {
+		_, found.lastWords = s.lastWords(found.who, near)
+	}
+	p.addSymptom(found)
+}
+
+// statuses are the ones that mean more than that a program ended itself. A shell
+// or a container gives 128 and a signal's number. Windows gives an NTSTATUS, which
+// old versions of Go print in decimal.
+var statuses = func() map[string]symptom {
+	all := map[string]symptom{}
+	for code, meaning := range map[uint32]symptom{
+		130:        {kind: signalled, cause: diag.CauseKilled, advice: notes.Signalled},
+		137:        {kind: signalled, cause: diag.CauseKilled},
+		143:        {kind: signalled, cause: diag.CauseKilled, advice: notes.Signalled},
+		0xc0000005: {kind: signalled, cause: diag.CauseKilled, advice: "Windows ended it for an access violation. " + faultAdvice},
+		0xc000013a: {kind: signalled, cause: diag.CauseKilled, advice: "Windows ended it for Ctrl-C, or because its console was closed."},
+		0xc0000135: {kind: failedStart, cause: diag.CauseHandshake, advice: "Windows did not find a DLL that the plugin needs. Install it, or use a build that needs none."},
+	} {
+		all[fmt.Sprintf("exit status %d", code)], all[fmt.Sprintf("exit status %#x", code)] = meaning, meaning
+	}
+	return all
+}()
+
+// justForced reports whether the host has just tired of waiting for a plugin to
+// exit. It says the same of one that had died, but then a call failed first.
+func (ss *symptoms) justForced(line int) bool {
+	return ss.forced > 0 && line-ss.forced <= maxSkip && (ss.lost == 0 || line-ss.lost > near)
+}
+
+// plumbing starts the lines that go-plugin logs for any plugin, on either side. Some
+// hosts log those under the plugin's name.
+var plumbing = compiled(`^(?:plugin (?:address|process exited|exited|started|failed to exit|shutting down)|configuring \w+ automatic mTLS|` +
+	`starting plugin|waiting for RPC address|using plugin|stdio[.:]|received EOF|waiting for stdio|error closing client|Serving a plugin|Waiting for connection)`)
+
+// lastWords returns the last line that a plugin logged, up to reach lines before
+// the sign, and the plugin as that line names it.
+func (s spot) lastWords(who program, reach int) (program, string) {
+	for i := s.index - 1; i >= s.index-reach && s.follows(i+1); i-- {
+		text := clip(s.lines[i].Message(), maxQuote)
+		writer, logged := relayed(text)
+		words := stamps.group(logged)
+		if writer.name == "" || !writer.matches(who) || plumbing().MatchString(withoutStamp(words)) {
+			continue
+		}
+		// A line with a timestamp field came with the level that the plugin gave it.
+		for _, level := range [...]string{"[TRACE]", "[DEBUG]"} {
+			if strings.Contains(text[:len(text)-len(logged)], level) && strings.Contains(logged, "timestamp=") {
+				words = level + " " + words
+			}
+		}
+		return writer.at(s.lines[i].No), words
+	}
+	return program{}, ""
+}
+
+// relayed returns the plugin whose stderr a host's log line passes on, and its
+// words. go-plugin logs those under the name of the plugin's file.
+func relayed(line string) (who program, words string) {
+	const reach = 12
+	for n, rest, previous := 0, line, ""; n < reach && rest != ""; n++ {
+		var word string
+		word, rest, _ = strings.Cut(strings.TrimLeft(rest, " \t"), " ")
+		after, packer := strings.CutPrefix(rest, "plugin: ")
+		isLogger := (packer || strings.HasSuffix(word, ":")) && !strings.ContainsAny(word, `/\="`)
+		// In a host's own sentence, a plain word comes before the name.
+		inSentence := previous != "" && strings.Trim(previous, "abcdefghijklmnopqrstuvwxyz") == ""
+		if who := pluginIn(word); isLogger && !inSentence && who.name != "" {
+			return who, after
+		}
+		previous = word
+	}
+	return program{}, ""
+}
+
+func (p *parser) shutdown(s spot) {
+	// In prose these words are a claim, not a log line.
+	if p.symptoms.shutdown == nil && (s.phrase == endOfStdio || s.logged() || strings.HasSuffix(s.before(), ": ")) {
+		found := s.symptom(cleanShutdown, diag.CauseCleanExit)
+		found.message, p.symptoms.shutdown = "", &found
+	}
+}
+
+// killed reads a kill in the words of os/exec, which whoever started a process prints.
+func (p *parser) killed(s spot) {
+	before, found := s.leadUp(3, 600), s.symptom(signalled, diag.CauseKilled)
+	switch host := hostRun(s.before()); {
+	case containsAny(before, "process exited", "process error"), strings.Contains(s.behind(3), "process exited"):
+		return // go-plugin's own line
+	case pluginIn(s.before()).name == "" && host != "":
+		found.who = program{name: host, role: RoleHost}
+	case strings.Contains(strings.ToLower(s.before()), "plugin") && !strings.HasSuffix(before, `error="`):
+		found.who = pluginNear(s.before())
+	default:
+		return
+	}
+	p.addSymptom(found)
+}
+
+// shellKilled reads a shell's word of a command: "line 3: 41 Killed  terraform plan".
+func (p *parser) shellKilled(s spot) {
+	if host := hostRun(shellCommand.group(s.rest())); host != "" && shellJob().MatchString(s.before()) {
+		found := s.symptom(signalled, diag.CauseKilled)
+		found.message, found.who = "signal: killed", program{name: host, role: RoleHost}
+		p.addSymptom(found)
+	}
+}
+
+// hostRun returns the host whose command line a text holds, or "".
+func hostRun(text string) (name string) {
+	for _, m := range commandLine().FindAllStringSubmatch(text, -1) {
+		name = cmp.Or(name, hosts.Named(m[1]).Name)
+	}
+	return name
+}
+
+// memoryKill reads what the kernel, Kubernetes or a CI system says of a kill.
+func (p *parser) memoryKill(s spot) {
+	name := victim.group(s.rest())
+	denied := s.phrase == "OOMKilled" && strings.Contains(strings.ToLower(clip(s.rest(), 20)), "false")
+	if denied || (s.phrase == "Killed process" && name == "") {
+		return
+	}
+	found := s.symptom(reaped, diag.CauseKilled)
+	found.message, found.who, found.forMemory = "", program{name: name}, s.phrase != "exit code 137"
+	if hosts.OfPlugin(name).Name != "" {
+		found.who.role = RolePlugin
+	} else if host := hosts.Named(name).Name; host != "" {
+		found.who = program{name: host, role: RoleHost}
+	}
+	p.addSymptom(found)
+}
