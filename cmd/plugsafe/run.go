@@ -42,9 +42,9 @@ func runRun(c *call) int {
 	case outcome.Unread != nil && outcome.Exit.Code != 0:
 		c.note("the host's log could not be read: " + outcome.Unread.Error())
 	case len(outcome.Deaths) > 0:
-		markKnown(outcome.Deaths, issues)
+		lookUp(outcome.Deaths, issues)
 		fmt.Fprint(c.stderr, "\nplugsafe: this is what the host's log shows.\n\n")
-		printFindings(c.stderr, outcome.Deaths)
+		printFailures(c.stderr, outcome.Deaths)
 	}
 	return hostrun.Mimic(outcome.Exit)
 }

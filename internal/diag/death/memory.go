@@ -2,7 +2,6 @@ package death
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/notes"
@@ -16,11 +15,6 @@ type Memory struct {
 	// Peak is the most that Whose was seen to use, in bytes, or 0.
 	Peak  uint64
 	Whose string
-}
-
-// IsSIGKILL reports whether a crash is a kill that may have been for memory.
-func IsSIGKILL(c *diag.Crash) bool {
-	return c.Cause == diag.CauseKilled && strings.Contains(c.Message, "killed")
 }
 
 // KillsRose reports whether the OOM killer has killed a process in the cgroup.

@@ -2,12 +2,6 @@
 // same whether it was seen live or found in a log.
 package notes
 
-// Words of explain's by which its callers tell a line of evidence, or a note.
-const (
-	LastWords  = "The plugin's last log line: "
-	PleaseFile = "with the whole trace."
-)
-
 // Notes that read the same whether a death was seen or found in a log.
 const (
 	LessMemory = "Give it more memory, or do less at once (-parallelism in Terraform and OpenTofu)."

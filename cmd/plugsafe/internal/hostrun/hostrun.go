@@ -13,10 +13,11 @@ import (
 	"time"
 
 	"github.com/plugsafe/plugsafe/diag"
-	"github.com/plugsafe/plugsafe/diag/explain"
 	"github.com/plugsafe/plugsafe/internal/diag/death"
 	"github.com/plugsafe/plugsafe/internal/diag/hosts"
+	"github.com/plugsafe/plugsafe/internal/diag/logs"
 	"github.com/plugsafe/plugsafe/internal/diag/proc"
+	"github.com/plugsafe/plugsafe/internal/diag/scrub"
 )
 
 // An Outcome is how a command ended.
@@ -24,7 +25,7 @@ type Outcome struct {
 	Exit death.Exit
 	// Deaths are the failures that its log shows, without those that a guard has
 	// already told the user of.
-	Deaths []explain.Finding
+	Deaths []logs.Finding
 	// Unread says why the log could not be had. The command runs all the same.
 	Unread error
 }
@@ -38,9 +39,9 @@ func Run(name string, args []string) (Outcome, error) {
 	temp := newFolder()
 	defer temp.remove()
 	finish, unread := tapLog(cmd, temp, logWriter)
-	read := make(chan []explain.Finding, 1)
+	read := make(chan []logs.Finding, 1)
 	go func() {
-		result, _ := explain.Read(log)
+		result, _ := logs.Read(log, logs.Options{Live: true})
 		_, _ = io.Copy(io.Discard, log) // the host must never wait for us
 		read <- result.Findings
 	}()
@@ -63,13 +64,24 @@ func Run(name string, args []string) (Outcome, error) {
 		if !isNews(f.Crash, outcome.Exit, stop.endedPlugins() && !memory.KillsRose()) {
 			continue
 		}
-		retell(&f.Crash)
-		if death.IsSIGKILL(&f.Crash) || f.Cause == diag.CauseOutOfMemory {
+		scrubEnvironment(&f.Crash)
+		if f.Message == sigkill.String() || f.Cause == diag.CauseOutOfMemory {
 			memory.AddTo(&f.Crash)
 		}
 		outcome.Deaths = append(outcome.Deaths, f)
 	}
 	return outcome, nil
+}
+
+var sigkill = death.Exit{Known: true, Signal: syscall.SIGKILL}
+
+// scrubEnvironment hides the secrets in our environment, which the plugin had too.
+func scrubEnvironment(c *diag.Crash) {
+	environment := scrub.New(scrub.Environment())
+	c.Message = environment.Scrub(c.Message, len(c.Message))
+	for i, line := range c.Evidence {
+		c.Evidence[i] = environment.Scrub(line, len(line))
+	}
 }
 
 // isNews reports whether a failure in the log is one to tell the user of.
