@@ -44,7 +44,7 @@ func listen(g *core.Guard) {
 	signal.Ignore(os.Interrupt) // as the plugin does
 	trace, _ := io.ReadAll(io.LimitReader(os.Stdin, maxTrace))
 	_, _ = io.Copy(io.Discard, os.Stdin) // a dying plugin must not block on the rest
-	c := death.Facts{Stderr: trace}.Crash()
+	c := death.Facts{Stderr: trace, CrashOutput: true}.Crash()
 	if c.Cause != diag.CauseConnectionLost {
 		publish(g, c, nil)
 	}
@@ -54,7 +54,7 @@ func listen(g *core.Guard) {
 // for certain any more, so its message stays only if it can hold no data.
 func publish(g *core.Guard, c *diag.Crash, scrubbedLog []string) {
 	c.Build = g.Build()
-	g.Scrub(c, nil, false)
+	g.Scrub(c, nil, c.Cause == diag.CauseHang) // the message of a hang is our own
 	c.Log = scrubbedLog
 	g.Publish(context.Background(), c)
 }

@@ -197,6 +197,19 @@ func TestSIGTERMToThePluginAloneIsExplained(t *testing.T) {
 	testkit.Contains(t, summary, "was killed", "signal: terminated")
 }
 
+func TestSIGQUITShowsWhereACallWaits(t *testing.T) {
+	r := start(t)
+	r.hold("echo")
+	if err := r.cmd.Process.Signal(syscall.SIGQUIT); err != nil {
+		t.Fatal(err)
+	}
+	testkit.Eventually(t, "the plugin has ended", r.client.Exited)
+	summary, reports := r.die("echo")
+	summary, _, _ = strings.Cut(summary, "\nSIGQUIT: quit")
+	testkit.Contains(t, summary, "waits on a timer", "at main.do (")
+	testkit.Contains(t, reports, `"cause": "hang"`)
+}
+
 func TestControlBytesInTheLogDoNotHideAPanic(t *testing.T) {
 	summary, _ := start(t).die("stderr " + strings.Repeat("\x01", 160) + "; goroutine")
 	testkit.Contains(t, summary, "test-plugin crashed", "at fault.Inject")

@@ -89,7 +89,7 @@ func expected(shared *sidecar.Shared, facts death.Facts, cause diag.Cause) bool 
 	switch facts.Exit.Signal {
 	case 0:
 		// An ordinary program may end with any status, but a plugin may not.
-		failed := cause == diag.CauseKilled || (cause == diag.CauseExit && underHost())
+		failed := cause == diag.CauseKilled || cause == diag.CauseHang || (cause == diag.CauseExit && underHost())
 		return !failed && !facts.Calls.Busy()
 	case syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE:
 		return true

@@ -56,26 +56,34 @@ type Calls struct {
 // Busy reports whether a call is known to have been in flight.
 func (c *Calls) Busy() bool { return c != nil && len(c.InFlight) > 0 }
 
-// addOrigin names the call that a failed goroutine ran, or that started it. That
-// call may have returned long ago.
-func (c *Calls) addOrigin(crash *diag.Crash, failed gotrace.Goroutine) {
-	call, own := c.ByGoroutine[failed.ID]
-	words := "It happened in the call "
-	if !own {
-		call = cmp.Or(callLabelled(failed.Labels[LabelKey]), c.ByGoroutine[failed.Parent])
-		words = "The goroutine that failed was started by the call "
-	}
-	if call.RPC != "" {
+// addTo says which call failed, and which were in flight.
+func (c *Calls) addTo(crash *diag.Crash, failed gotrace.Goroutine) {
+	inFlight := slices.SortedFunc(maps.Keys(c.InFlight), func(a, b Call) int { return cmp.Compare(a.String(), b.String()) })
+	call, words := c.originOf(failed)
+	switch {
+	case call.RPC != "" && len(crash.Frames) > 0:
 		crash.Scopes = call.Scopes()
 		crash.Evidence = append(crash.Evidence, words+call.String()+".")
+	case len(inFlight) == 1: // for want of better
+		crash.Scopes = inFlight[0].Scopes()
+	}
+	crash.Evidence = append(crash.Evidence, "In flight: "+c.list(inFlight)+".")
+	if slices.ContainsFunc(inFlight, func(call Call) bool { return call.RPC == "ApplyResourceChange" }) {
+		crash.Notes = append(crash.Notes, notes.Orphans)
 	}
 }
 
-// addInFlight says what was in flight. If that was one kind of call, it is the
-// crash's scope for want of a better one.
-func (c *Calls) addInFlight(crash *diag.Crash) {
+// originOf returns the call that a goroutine ran, or else the one that started it,
+// which may have returned long ago.
+func (c *Calls) originOf(g gotrace.Goroutine) (call Call, words string) {
+	if call, ok := c.ByGoroutine[g.ID]; ok {
+		return call, "It happened in the call "
+	}
+	return cmp.Or(callLabelled(g.Labels[LabelKey]), c.ByGoroutine[g.Parent]), "The goroutine that failed was started by the call "
+}
+
+func (c *Calls) list(calls []Call) string {
 	const shown = 6
-	calls := slices.SortedFunc(maps.Keys(c.InFlight), func(a, b Call) int { return cmp.Compare(a.String(), b.String()) })
 	var names []string
 	for _, call := range calls {
 		name := call.String()
@@ -87,11 +95,5 @@ func (c *Calls) addInFlight(crash *diag.Crash) {
 	if len(names) > shown {
 		names = append(names[:shown], fmt.Sprintf("and %d more", len(names)-shown))
 	}
-	if len(calls) == 1 && crash.Scopes == nil {
-		crash.Scopes = calls[0].Scopes()
-	}
-	crash.Evidence = append(crash.Evidence, "In flight: "+cmp.Or(strings.Join(names, ", "), "no guarded call")+".")
-	if slices.ContainsFunc(calls, func(call Call) bool { return call.RPC == "ApplyResourceChange" }) {
-		crash.Notes = append(crash.Notes, notes.Orphans)
-	}
+	return cmp.Or(strings.Join(names, ", "), "no guarded call")
 }

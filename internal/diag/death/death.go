@@ -3,6 +3,8 @@
 package death
 
 import (
+	"bytes"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -11,6 +13,7 @@ import (
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
 	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
+	"github.com/plugsafe/plugsafe/internal/diag/hang"
 	"github.com/plugsafe/plugsafe/internal/diag/notes"
 	"github.com/plugsafe/plugsafe/internal/diag/scrub"
 )
@@ -41,6 +44,12 @@ func (e Exit) String() string {
 	return "exit status " + strconv.Itoa(e.Code)
 }
 
+// Requested reports whether the signal is one that asks a process to end, as a
+// terminal or a cancelled job does for a whole group of them.
+func (e Exit) Requested() bool {
+	return e.Signal == syscall.SIGTERM || e.Signal == syscall.SIGINT || e.Signal == syscall.SIGHUP
+}
+
 // likeTheRuntime reports whether Go's runtime ends a crash in this way.
 func (e Exit) likeTheRuntime() bool { return e.Code == 2 || e.Signal == syscall.SIGABRT }
 
@@ -49,7 +58,10 @@ type Facts struct {
 	Exit Exit
 	// Stderr is the end of the process's own standard error.
 	Stderr []byte
-	Memory Memory
+	// CrashOutput means that Stderr is instead what the runtime wrote to the file of
+	// debug.SetCrashOutput: a trace, but without the line of a fatal error.
+	CrashOutput bool
+	Memory      Memory
 	// Calls is nil unless the process's calls were followed.
 	Calls *Calls
 }
@@ -65,10 +77,7 @@ func (f Facts) Crash() *diag.Crash {
 	}
 	c.Time = time.Now().UTC()
 	if f.Calls != nil {
-		if len(c.Frames) > 0 {
-			f.Calls.addOrigin(c, failed)
-		}
-		f.Calls.addInFlight(c)
+		f.Calls.addTo(c, failed)
 	}
 	if c.Cause == diag.CauseOutOfMemory || f.Exit.Signal == syscall.SIGKILL {
 		f.Memory.AddTo(c)
@@ -80,21 +89,57 @@ func (f Facts) Crash() *diag.Crash {
 // The crash is nil if stderr has no trace, or one that the process survived.
 func (f Facts) trace() (*diag.Crash, gotrace.Goroutine) {
 	c, failed := gotrace.Death(f.Stderr)
-	fatal := f.Exit.likeTheRuntime() || !f.Exit.Known
-	if failed.State == "" {
-		// Any log line can begin with "panic: ". The runtime prints a message with
-		// no stack only under GOTRACEBACK=none, and then nothing follows it.
-		fatal = f.Exit.likeTheRuntime() && isBareMessage(f.Stderr[gotrace.Start(f.Stderr):])
-	}
-	if !fatal {
+	text := f.Stderr[gotrace.Start(f.Stderr):]
+	switch {
+	case c == nil || !f.diedOf(text, failed):
 		return nil, gotrace.Goroutine{}
+	case bytes.HasPrefix(text, []byte("SIGQUIT: ")):
+		if waiting, call := f.stuck(text); waiting != nil && len(waiting.Frames) > 0 {
+			waiting.Notes = []string{"SIGQUIT ended the process, to show where it waited. The call may only have been slow."}
+			return waiting, call
+		}
+	case f.CrashOutput && len(text) == 0 && c.Cause == diag.CausePanic:
+		c.Cause = diag.CauseFatalError // a panic would have its line there
+		fields.Complete(c)
 	}
 	return c, failed
+}
+
+// diedOf reports whether the process died of a trace, which it may have printed
+// itself. text is the trace from its opening line, and is empty if it has none.
+func (f Facts) diedOf(text []byte, failed gotrace.Goroutine) bool {
+	switch {
+	case f.CrashOutput:
+		return true
+	case f.Exit.Known && !f.Exit.likeTheRuntime():
+		return false
+	case failed.State == "":
+		// Any log line can begin with "panic: ". The runtime prints a message with
+		// no stack only under GOTRACEBACK=none, and then nothing follows it.
+		return f.Exit.Known && isBareMessage(text)
+	}
+	return f.Exit.Known || len(text) > 0
 }
 
 func isBareMessage(text []byte) bool {
 	_, rest, _ := strings.Cut(strings.TrimSpace(string(text)), "\n")
 	return rest == "" || strings.HasPrefix(rest, "[signal ") || strings.HasPrefix(rest, "\t")
+}
+
+// stuck returns where a call waits in SIGQUIT's dump, if one does. Of calls that
+// were followed it takes the oldest, and returns its goroutine too.
+func (f Facts) stuck(text []byte) (*diag.Crash, gotrace.Goroutine) {
+	dump := hang.Dump(gotrace.Goroutines(text))
+	if f.Calls == nil {
+		return dump.Crash(), gotrace.Goroutine{}
+	}
+	slices.SortFunc(dump, func(a, b gotrace.Goroutine) int { return a.ID - b.ID })
+	for _, g := range dump {
+		if _, isCall := f.Calls.ByGoroutine[g.ID]; isCall {
+			return dump.Call(g.ID), g
+		}
+	}
+	return nil, gotrace.Goroutine{}
 }
 
 // HideHomes takes home folders, which hold a person's name, out of a crash's frames.
@@ -110,6 +155,9 @@ func HideHomes(c *diag.Crash) {
 // fitTrace readies the crash of a trace for a report.
 func (f Facts) fitTrace(c *diag.Crash) {
 	HideHomes(c)
+	if c.Cause == diag.CauseHang {
+		return
+	}
 	c.Evidence = nil // the trace's may quote a second panic, which is free text
 	if f.Exit.Known {
 		c.Evidence = []string{"The process ended with " + f.Exit.String() + "."}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/plugsafe/plugsafe/diag"
@@ -29,6 +30,7 @@ type queue struct{ retries int }
 var (
 	noQueue *queue
 	hoard   [][]byte
+	held    sync.Mutex
 )
 
 // Inject fails in the named way. The default is a nil dereference; "print"
@@ -64,6 +66,9 @@ func Inject(how string, values ...any) {
 	case "kill":
 		self, _ := os.FindProcess(os.Getpid())
 		_ = self.Kill()
+	case "stuck":
+		held.Lock()
+		held.Lock() //nolint:staticcheck // that is the fault
 	case "exit":
 		os.Exit(3)
 	case "exit-0":

@@ -83,8 +83,8 @@ func (t *callTable) Enter(rpc, key, subject string) int {
 func (t *callTable) Leave(goroutine int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if slot := t.inFlight[goroutine].monitorSlot; slot >= 0 {
-		t.Watcher.Leave(slot)
+	if entry := t.inFlight[goroutine]; entry != nil && entry.monitorSlot >= 0 {
+		t.Watcher.Leave(entry.monitorSlot)
 	}
 	delete(t.inFlight, goroutine)
 }
