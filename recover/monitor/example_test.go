@@ -10,3 +10,9 @@ func ExampleStart() {
 	monitor.Start(g, monitor.LogLines(10))
 	// Then serve with g, through tfguard, tflintguard or pluginguard.
 }
+
+func ExampleEndWithHost() {
+	g := guard.New(guard.Options{Name: "terraform-provider-acme"})
+	monitor.Start(g, monitor.EndWithHost())
+	// Then serve with g. If Terraform is killed, the provider ends within seconds.
+}

@@ -65,6 +65,14 @@ func TestLastWordsFollowAPanicThatKilledNothing(t *testing.T) {
 	testkit.Contains(t, lines, "no profile named staging")
 }
 
+func TestUserCanRefuseLogLines(t *testing.T) {
+	r := newRun(t)
+	r.cmd.Env = append(r.cmd.Env, "PLUGSAFE_LOG_LINES=off")
+	r.connect()
+	summary, reports := r.die("fatal")
+	testkit.Lacks(t, summary+reports, "staging", "log lines")
+}
+
 func TestLogLinesZeroShowsAndKeepsNone(t *testing.T) {
 	summary, reports := start(t, "-lines", "0").die("fatal")
 	testkit.Contains(t, summary, "exit status 1")

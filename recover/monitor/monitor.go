@@ -24,20 +24,24 @@ import (
 	"os"
 	"strings"
 
+	"github.com/plugsafe/plugsafe/internal/diag/scrub"
 	"github.com/plugsafe/plugsafe/recover/guard"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
 	"github.com/plugsafe/plugsafe/recover/internal/sidecar"
 )
 
-// An Option changes what the monitor shows.
+// An Option changes what the monitor does.
 type Option func(*options)
 
-type options struct{ logLines int }
+type options struct {
+	logLines    int
+	endWithHost bool
+}
 
 // LogLines sets how many of the plugin's last log lines are shown after a death,
 // and kept in its report on disk, up to 20. The default is 5. They are scrubbed,
 // but a secret that the plugin fetched or derived by itself is not known: use 0
-// if it may log one.
+// if it may log one. A user gets the same with PLUGSAFE_LOG_LINES=off.
 func LogLines(n int) Option { return func(o *options) { o.logLines = min(max(n, 0), 20) } }
 
 // Start starts the monitor. Call it once, first thing in main.
@@ -50,12 +54,18 @@ func Start(g *guard.Guard, opts ...Option) {
 	for _, opt := range opts {
 		opt(&o)
 	}
+	if scrub.UserRefusesLogLines() {
+		o.logLines = 0
+	}
 	inner := (*core.Guard)(g).OrDefault()
 	switch os.Getenv(sidecar.RoleVariable) {
 	case "":
 		wanted := !strings.EqualFold(os.Getenv("PLUGSAFE_MONITOR"), "off") && !inner.Watched()
 		if wanted && !startSidecar(inner, o) {
 			startListener()
+		}
+		if o.endWithHost && underHost() {
+			go endWithHost(inner, os.Getppid())
 		}
 		return
 	case sidecar.RoleReporter:

@@ -1,13 +1,16 @@
 package deaths
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/plugsafe/plugsafe/internal/diag/proc"
 	"github.com/plugsafe/plugsafe/internal/testkit"
 )
 
@@ -103,4 +106,35 @@ func TestRunUnderAWrapperThatDropsPrivileges(t *testing.T) {
 	r := testkit.Run(t, w.Dir, w.Env, plugsafe(t), append(append(nobody, "--inh-caps=+dac_override", "--ambient-caps=+dac_override"), args[2:]...)...)
 	testkit.Contains(t, r.Stderr, diagnosisFollows, "fault.Inject")
 	testkit.Lacks(t, r.Output(), "SECRET", "T0K3", "[DEBUG]")
+}
+
+func TestPluginEndsWithItsKilledHost(t *testing.T) {
+	for name, wrapper := range map[string]string{"directly": `exec "%s"`, "through a script": `"%s"; exit $?`} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			script := filepath.Join(t.TempDir(), "tflint-ruleset-acme")
+			ruleset := testkit.Build(t, testkit.Newest, "test/deaths/ruleset", "tflint-ruleset-acme")
+			if err := os.WriteFile(script, []byte("#!/bin/sh\n"+fmt.Sprintf(wrapper, ruleset)+"\n"), 0o755); err != nil {
+				t.Fatal(err)
+			}
+			w := tflint(t, "ACME_GUARD=monitor", "ACME_HOW=stuck")
+			w.Env = append(w.Env, "TFLINT_PLUGIN_DIR="+filepath.Dir(script))
+			j := startJob(t, w, w.Host)
+			testkit.Eventually(t, "the rule runs", func() bool {
+				_, err := os.Stat(filepath.Join(w.Dir, "begun"))
+				return err == nil
+			})
+			plugins := proc.Plugins(j.Process.Pid)
+			i := slices.IndexFunc(plugins, func(p proc.Process) bool { return filepath.Base(p.Path) == "tflint-ruleset-acme" })
+			if i < 0 {
+				t.Fatalf("found %v", plugins)
+			}
+			_ = j.Process.Kill()
+			_ = j.Wait()
+			testkit.Eventually(t, "the plugin has ended", func() bool { return len(proc.Plugins(plugins[i].PID)) == 0 })
+			if reports, n := testkit.ReportText(t, w.Reports); n > 0 {
+				t.Errorf("its end was reported:\n%s", reports)
+			}
+		})
+	}
 }

@@ -5,17 +5,13 @@ package proc
 import (
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/plugsafe/plugsafe/internal/diag/hosts"
 )
 
 // Host returns the name of the host that a process is, or "".
-func Host(pid int) string {
-	name, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/comm")
-	return hosts.Named(string(name)).Name
-}
+func Host(pid int) string { return hosts.Named(file(pid, "comm")).Name }
 
 // Logs reports whether any of a host's variables, such as TF_LOG, turns its log on.
 func Logs(variables ...string) bool {

@@ -20,6 +20,7 @@ func (*rule) Name() string              { return "acme_rule" }
 func (*rule) Enabled() bool             { return true }
 func (*rule) Severity() tflint.Severity { return tflint.ERROR }
 func (*rule) Check(tflint.Runner) error {
+	_ = os.WriteFile("begun", nil, 0o644) // for a test that waits on it
 	fault.Inject(os.Getenv("ACME_HOW"))
 	return nil
 }
@@ -31,6 +32,6 @@ func main() {
 		return
 	}
 	g := guard.New(guard.Options{})
-	monitor.Start(g)
+	monitor.Start(g, monitor.EndWithHost())
 	tflintguard.Serve(g, opts)
 }

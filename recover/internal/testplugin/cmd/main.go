@@ -14,6 +14,7 @@ import (
 	"runtime/pprof"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-plugin"
@@ -33,6 +34,7 @@ var (
 	monitored = flag.Bool("monitor", false, "start the monitor")
 	logLines  = flag.Int("lines", 5, "how many log lines the monitor shows")
 	labelled  = flag.Bool("labelled", false, "serve under a pprof label")
+	withHost  = flag.Bool("with-host", false, "end when the host does")
 	netRPC    = flag.Bool("netrpc", false, "serve net/rpc")
 	version   = flag.Uint("version", 1, "the protocol version")
 	before    = flag.String("before", "echo", "a command to do before serving")
@@ -53,7 +55,11 @@ func main() {
 	}
 	g = guard.New(opts)
 	if *monitored {
-		monitor.Start(g, monitor.LogLines(*logLines))
+		options := []monitor.Option{monitor.LogLines(*logLines)}
+		if *withHost {
+			options = append(options, monitor.EndWithHost())
+		}
+		monitor.Start(g, options...)
 	}
 	do(context.Background(), nil, *before)
 
@@ -97,7 +103,10 @@ func (RPC) Do(text string, reply *string) error {
 	return nil
 }
 
-var released = make(chan struct{})
+var (
+	lock     sync.Mutex
+	released = make(chan struct{})
+)
 
 func stray(generations int) {
 	if generations > 1 {
@@ -153,6 +162,10 @@ func do(ctx context.Context, broker *plugin.GRPCBroker, commands string) (reply 
 		case "environ": // as a child gets it
 			text, _ := exec.Command("env").Output()
 			reply = string(text)
+		case "lock":
+			lock.Lock()
+		case "unlock":
+			lock.Unlock()
 		case "stats":
 			var m runtime.MemStats
 			runtime.GC()
