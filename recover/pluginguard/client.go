@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"net"
 	"net/rpc"
 	"os/exec"
@@ -19,6 +20,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/diag/inquiry/asker"
 	"github.com/plugsafe/plugsafe/internal/diag/proc"
 	"github.com/plugsafe/plugsafe/recover/guard"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
@@ -31,28 +33,46 @@ type Client struct {
 	guard  *core.Guard
 	cmd    *exec.Cmd // nil with Reattach or RunnerFunc
 	stderr *tail
-	memory proc.Memory
+	asker  asker.Asker
 	killed atomic.Bool
 
+	// These are set once, when the plugin is started.
 	start    sync.Once
 	startErr error
+	memory   proc.Memory
+	program  program
 
-	mu sync.Mutex
-	// inFlight holds the contexts of unary calls: any of their secrets may be in a trace.
-	inFlight map[*context.Context]struct{}
+	mu       sync.Mutex
+	inFlight map[*unaryCall]bool
 
 	diagnosing sync.Mutex
 	death      *diag.Crash
 }
 
+// A unaryCall is kept while it is in flight, since a trace or a log line may show
+// its context's secrets or its request's values.
+type unaryCall struct {
+	ctx     context.Context
+	method  string
+	request any
+	began   time.Time
+}
+
+func (c *Client) callsInFlight() []*unaryCall {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.SortedFunc(maps.Keys(c.inFlight), func(a, b *unaryCall) int { return a.began.Compare(b.began) })
+}
+
 // NewClient is go-plugin's NewClient. A failed start, and a gRPC call to a plugin
 // that has died, return a [*diag.Crash] that says why, and that wraps the
 // original error. After a clean exit or [Client.Kill] its cause is
-// [diag.CauseCleanExit]; any other is also reported through g, once.
+// [diag.CauseCleanExit]. Any other is also reported through g, once, unless SIGTERM,
+// SIGINT or SIGHUP ended the plugin: those come from whoever cancels a job.
 //
 // The exit status is known only for a plugin started through config.Cmd.
 func NewClient(g *guard.Guard, config *plugin.ClientConfig) *Client {
-	c := &Client{guard: (*core.Guard)(g).OrDefault(), cmd: config.Cmd, stderr: &tail{}, inFlight: map[*context.Context]struct{}{}}
+	c := &Client{guard: (*core.Guard)(g).OrDefault(), cmd: config.Cmd, stderr: &tail{}, inFlight: map[*unaryCall]bool{}}
 	guarded := *config
 	guarded.Stderr = c.stderr
 	if config.Stderr != nil {
@@ -69,7 +89,11 @@ func NewClient(g *guard.Guard, config *plugin.ClientConfig) *Client {
 func (c *Client) Client() (plugin.ClientProtocol, error) {
 	c.start.Do(func() {
 		c.memory = proc.OwnMemory()
-		if _, err := c.inner.Start(); err != nil {
+		c.listenForPlugin()
+		_, err := c.inner.Start()
+		c.asker.StopListening()
+		c.program = programOf(c.cmd)
+		if err != nil {
 			c.startErr = c.failedStart(err)
 		}
 	})
@@ -79,6 +103,9 @@ func (c *Client) Client() (plugin.ClientProtocol, error) {
 	protocol, err := c.inner.Client()
 	return protocol, c.Explain(context.Background(), err)
 }
+
+// identify sets c.program for a plugin that the host has started through Unwrap.
+func (c *Client) identify() { c.start.Do(func() { c.program = programOf(c.cmd) }) }
 
 // Kill ends the plugin, as go-plugin's Kill does.
 func (c *Client) Kill() {
@@ -106,13 +133,14 @@ func (c *Client) unary(ctx context.Context, method string, req, reply any, conn 
 	if core.IsPlumbing(method) || ctx.Value(probing{}) != nil {
 		return invoke(ctx, method, req, reply, conn, opts...)
 	}
+	call := &unaryCall{ctx, method, req, time.Now()}
 	c.mu.Lock()
-	c.inFlight[&ctx] = struct{}{}
+	c.inFlight[call] = true
 	c.mu.Unlock()
 	defer func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		delete(c.inFlight, &ctx)
+		delete(c.inFlight, call)
 	}()
 	return c.explain(ctx, method, conn, invoke(ctx, method, req, reply, conn, opts...))
 }
@@ -149,15 +177,14 @@ type probing struct{}
 // which must come back unchanged and without delay.
 func (c *Client) mayBeDead(conn *grpc.ClientConn, err error) bool {
 	var crash *diag.Crash
-	var network *net.OpError
-	switch code := status.Code(err); {
+	code := status.Code(err)
+	switch {
 	case err == nil || errors.As(err, &crash):
 		return false
 	case code == codes.Canceled: // hosts often call with the context that go-plugin cancels at exit
 		return c.killed.Load() || c.inner.Exited()
 	case code != codes.Unavailable:
-		return errors.Is(err, rpc.ErrShutdown) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) ||
-			errors.As(err, &network) || err.Error() == "session shutdown"
+		return isBrokenConnection(err)
 	case conn == nil || c.inner.Exited():
 		return true
 	}
@@ -165,4 +192,12 @@ func (c *Client) mayBeDead(conn *grpc.ClientConn, err error) bool {
 	defer cancel()
 	_, err = grpc_health_v1.NewHealthClient(conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{Service: plugin.GRPCServiceName})
 	return status.Code(err) == codes.Unavailable || status.Code(err) == codes.Canceled
+}
+
+// isBrokenConnection knows the errors of net/rpc and of the connection below it.
+func isBrokenConnection(err error) bool {
+	const ofYamux = "session shutdown" // go-plugin's multiplexer, which we do not import
+	var network *net.OpError
+	is := func(target error) bool { return errors.Is(err, target) }
+	return slices.ContainsFunc([]error{rpc.ErrShutdown, io.ErrUnexpectedEOF, io.EOF}, is) || errors.As(err, &network) || err.Error() == ofYamux
 }

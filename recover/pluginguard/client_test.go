@@ -5,12 +5,14 @@ package pluginguard_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/rpc"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -73,9 +75,7 @@ func TestCallToADeadPluginSaysWhy(t *testing.T) {
 				conn := h.conn(t)
 				_, err := testplugin.Call(ctx, conn, how)
 				crash := crashOf(t, err, cause)
-				if flag == "-unguarded" || how != "fatal" {
-					testkit.Contains(t, crash.Text(), shows[how])
-				}
+				testkit.Contains(t, crash.Text(), shows[how])
 				testkit.Contains(t, crash.Summary(), "test-plugin ", "(rpc="+testplugin.CallMethod+")")
 
 				_, err = testplugin.Stream(ctx, conn, "echo")
@@ -111,6 +111,50 @@ func TestHostsSecretsAreScrubbedFromTheTrace(t *testing.T) {
 func TestTraceThatThePluginSurvivedIsNotTheCause(t *testing.T) {
 	_, err := testplugin.Call(ctx, newHost(config(t, "-unguarded")).conn(t), "stderr panic: handled; kill")
 	_ = crashOf(t, err, diag.CauseKilled)
+}
+
+func TestLastWordsAreShownWithoutTheRequestsValues(t *testing.T) {
+	h := newHost(config(t, "-unguarded"))
+	_, err := testplugin.Call(ctx, h.conn(t), "stderr panic: handled; log got hunter2; fatal")
+	text := crashOf(t, err, diag.CauseExit).Text()
+	testkit.Contains(t, text, "no profile named staging")
+	testkit.Lacks(t, text, "hunter2")
+	if reported := <-h.reported; len(reported.Log)+len(reported.Evidence) > 0 {
+		t.Errorf("a reporter got %q and %q", reported.Log, reported.Evidence)
+	}
+}
+
+func TestSIGTERMIsExplainedButNotReported(t *testing.T) {
+	cfg := config(t, "-unguarded")
+	h := newHost(cfg)
+	conn := h.conn(t)
+	_ = cfg.Cmd.Process.Signal(syscall.SIGTERM)
+	_, err := testplugin.Call(ctx, conn, "sleep 1m")
+	if crash := crashOf(t, err, diag.CauseKilled); crash.Message != "signal: terminated" || h.reports() != 0 {
+		t.Errorf("got %v, after %d reports", crash, h.reports())
+	}
+}
+
+func TestWrapperIsNotBlamed(t *testing.T) {
+	dir, built := t.TempDir(), testplugin.Built(t)
+	script := filepath.Join(dir, "start.sh")
+	if err := os.WriteFile(script, []byte("#!/bin/sh\n"+built+" -unguarded\nexit $?\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	wrapped := func(command ...string) *host {
+		return newHost(testplugin.Config(command[0], testkit.Env(), command[1:]...))
+	}
+	for _, command := range [][]string{{script}, {"sh", script}, {"sh", "-c", "exec " + built}, {"env", built}} {
+		_, err := testplugin.Call(ctx, wrapped(command...).conn(t), "kill")
+		crash := crashOf(t, err, diag.CauseKilled)
+		if crash.Build.Name != "test-plugin" || crash.Build.GoVersion == "" || crash.Message != "signal: killed" {
+			t.Errorf("%v: %v, of %+v", command, crash, crash.Build)
+		}
+	}
+	for line, want := range map[string]string{built + " -before nil": "test-plugin crashed", "no-such-program": "the plugin failed to start"} {
+		_, err := wrapped("sh", "-c", line).Client.Client()
+		testkit.Contains(t, fmt.Sprint(err), want)
+	}
 }
 
 func TestDeathWhileAChildHoldsStderr(t *testing.T) {

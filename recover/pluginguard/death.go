@@ -3,8 +3,6 @@ package pluginguard
 import (
 	"cmp"
 	"context"
-	"debug/buildinfo"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -12,13 +10,17 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/death"
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
 	"github.com/plugsafe/plugsafe/internal/diag/notes"
 	"github.com/plugsafe/plugsafe/internal/diag/proc"
+	"github.com/plugsafe/plugsafe/internal/diag/scrub"
 	"github.com/plugsafe/plugsafe/recover/internal/core"
+	"github.com/plugsafe/plugsafe/recover/internal/repair"
+	"github.com/plugsafe/plugsafe/recover/internal/requests"
 	"github.com/plugsafe/plugsafe/recover/internal/sidecar/procfs"
 )
 
@@ -29,6 +31,7 @@ func (c *Client) explain(ctx context.Context, method string, conn *grpc.ClientCo
 	if !c.mayBeDead(conn, err) {
 		return err
 	}
+	c.identify()
 	exit, ended := c.awaitExit()
 	if !ended {
 		return err
@@ -42,12 +45,10 @@ func (c *Client) explain(ctx context.Context, method string, conn *grpc.ClientCo
 	c.diagnosing.Lock()
 	defer c.diagnosing.Unlock()
 	if c.death == nil {
-		c.mu.Lock()
-		for other := range c.inFlight {
-			_, more, ok := core.Knowledge(*other)
+		for _, other := range c.callsInFlight() {
+			_, more, ok := core.Knowledge(other.ctx)
 			secrets, sure = append(secrets, more...), sure && ok
 		}
-		c.mu.Unlock()
 		facts := c.facts(exit)
 		c.death = c.diagnose(facts)
 		c.death.Scopes = slices.Clone(scopes)
@@ -79,7 +80,7 @@ func (c *Client) awaitExit() (exit death.Exit, ended bool) {
 			exit = death.ExitOf(status)
 		}
 	}
-	return exit, true
+	return c.program.ownExit(exit), true
 }
 
 // facts gathers what is known of the plugin's end.
@@ -100,35 +101,39 @@ func (c *Client) diagnose(facts death.Facts) *diag.Crash {
 	return crash
 }
 
-// publish scrubs and reports a crash. Log lines are added after that, so they
-// reach the caller but no report.
+// publish scrubs and reports a crash. Its log lines go to the report on disk and,
+// where they may be the only clue, to the caller, but to no reporter.
 func (c *Client) publish(ctx context.Context, crash *diag.Crash, facts death.Facts, secrets []string, sure bool) {
-	crash.Build = c.build()
+	crash.Build = c.program.build
 	if built, here := crash.Build.OS+"/"+crash.Build.Arch, runtime.GOOS+"/"+runtime.GOARCH; built != here {
 		crash.Evidence = append(crash.Evidence, "It was built for "+built+", and the host for "+here+".")
 	}
 	c.guard.Scrub(crash, secrets, sure)
-	if crash.Cause != diag.CauseCleanExit {
+	var lines []string
+	if sure && !scrub.UserRefusesLogLines() {
+		lines = c.lastLines(facts, secrets)
+	}
+	if crash.Cause != diag.CauseCleanExit && !facts.Exit.Requested() {
+		crash.Log = lines
 		c.guard.Publish(ctx, crash)
 	}
-	if sure && (crash.Cause == diag.CauseExit || crash.Cause == diag.CauseHandshake) {
-		for _, line := range c.guard.ScrubLines(facts.LastLines(3), secrets, 300) {
+	if crash.Cause == diag.CauseExit || crash.Cause == diag.CauseHandshake {
+		for _, line := range lines {
 			crash.Evidence = append(crash.Evidence, "Its log: "+line)
 		}
 	}
 }
 
-// build describes the plugin, not the host.
-func (c *Client) build() diag.Build {
-	b := diag.Build{Name: "the plugin", OS: runtime.GOOS, Arch: runtime.GOARCH}
-	if c.cmd == nil {
-		return b
+// lastLines returns the plugin's last log lines, without the host's secrets and
+// the values of the requests in flight.
+func (c *Client) lastLines(facts death.Facts, secrets []string) []string {
+	const count, width = 3, 300
+	var values []string
+	for _, call := range c.callsInFlight() {
+		request, _ := proto.Marshal(repair.Message(call.request)) // one that fails here was never sent
+		values = append(values, requests.Values(request)...)
 	}
-	b.Name = strings.TrimSuffix(filepath.Base(c.cmd.Path), ".exe")
-	if info, err := buildinfo.ReadFile(c.cmd.Path); err == nil {
-		core.FillBuild(&b, info)
-	}
-	return b
+	return requests.Hide(c.guard.ScrubLines(facts.LastLines(count), secrets, width), values)
 }
 
 // failedStart explains the error of go-plugin's Start, which has by now killed
