@@ -8,7 +8,7 @@ import (
 
 // logEntry is the start of a line of tflint's log, or of a long value's next line.
 var (
-	logEntry     = regexp.MustCompile(`^\d\d:\d\d:\d\d (?:\S+\.go:\d+: )?\[ERROR\]`)
+	logEntry     = regexp.MustCompile(`^\d\d:\d\d:\d\d (?:\S+\.go:\d+: )?\[(?:ERROR|WARN|INFO|DEBUG)\]`)
 	logContinued = regexp.MustCompile(`^  (?:\| |[\w.]+=|\s*$)`)
 )
 
@@ -32,7 +32,8 @@ func (f *logFilter) Write(p []byte) (int, error) {
 }
 
 func (f *logFilter) line(line []byte) {
-	if f.inEntry = logEntry.Match(line) || (f.inEntry && logContinued.Match(line)); !f.inEntry {
+	f.inEntry = logEntry.Match(line) || (f.inEntry && logContinued.Match(line))
+	if !f.inEntry {
 		_, _ = f.to.Write(line) // the host ignores such an error too
 	}
 }

@@ -1,5 +1,5 @@
 // Package hostrun runs a host as if nothing stood in between, and reads its log
-// for plugins that died.
+// for plugins that died. Meanwhile it can ask living plugins where they wait.
 package hostrun
 
 import (
@@ -32,13 +32,15 @@ type Outcome struct {
 
 // Run runs a command on this process's own standard streams. An error means
 // that it could not be started.
-func Run(name string, args []string) (Outcome, error) {
+func Run(name string, args []string, o Options) (Outcome, error) {
 	cmd := exec.Command(name, args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	log, logWriter := io.Pipe()
 	temp := newFolder()
 	defer temp.remove()
-	finish, unread := tapLog(cmd, temp, logWriter)
+	env, stopAsking := startInquirer(o, temp)
+	cmd.Env = append(os.Environ(), env...)
+	finish, unread := tapLog(cmd, o, temp, logWriter)
 	read := make(chan []logs.Finding, 1)
 	go func() {
 		result, _ := logs.Read(log, logs.Options{Live: true})
@@ -49,6 +51,7 @@ func Run(name string, args []string) (Outcome, error) {
 	memory := death.Memory{Before: proc.OwnMemory(), Whose: "the run's largest process"}
 	var stop stopRequests
 	err := runWithSignals(cmd, stop.note)
+	quit := stopAsking()
 	finish()
 	_ = logWriter.Close()
 	if cmd.ProcessState == nil {
@@ -69,6 +72,11 @@ func Run(name string, args []string) (Outcome, error) {
 			memory.AddTo(&f.Crash)
 		}
 		outcome.Deaths = append(outcome.Deaths, f)
+	}
+	// SIGQUIT has ended the idle plugins too, which says nothing of the stuck ones.
+	stuck := slices.DeleteFunc(slices.Clone(outcome.Deaths), func(f logs.Finding) bool { return len(f.Frames) == 0 })
+	if quit && len(stuck) > 0 {
+		outcome.Deaths = stuck
 	}
 	return outcome, nil
 }
@@ -117,9 +125,9 @@ func (r *stopRequests) endedPlugins() bool { return r.interrupts > 1 || r.others
 // tapLog arranges for cmd's log to be copied to log. It turns logging on only if
 // the user has not, and then keeps that log from the user's screen and disk.
 // finish is to be called once cmd has ended.
-func tapLog(cmd *exec.Cmd, temp folder, log io.Writer) (finish func(), err error) {
+func tapLog(cmd *exec.Cmd, o Options, temp folder, log io.Writer) (finish func(), err error) {
 	if hosts.Named(filepath.Base(cmd.Args[0])).Name == hosts.TFLint {
-		return tapTFLint(cmd, log), nil
+		return tapTFLint(cmd, o, log), nil
 	}
 	// Any other command may be a wrapper round Terraform or OpenTofu.
 	if !proc.Logs("TF_LOG", "TF_LOG_CORE", "TF_LOG_PROVIDER") {
@@ -128,7 +136,7 @@ func tapLog(cmd *exec.Cmd, temp folder, log io.Writer) (finish func(), err error
 			return func() {}, err
 		}
 		// Not TF_LOG, which makes many providers log every HTTP request.
-		cmd.Env = append(os.Environ(), "TF_LOG_CORE=error", "TF_LOG_PROVIDER=debug", "TF_LOG_PATH="+scratch.path)
+		cmd.Env = append(cmd.Env, "TF_LOG_CORE=error", "TF_LOG_PROVIDER=debug", "TF_LOG_PATH="+scratch.path)
 		stop := follow(scratch.path, scratch.discard, log)
 		return func() {
 			stop()
@@ -142,7 +150,7 @@ func tapLog(cmd *exec.Cmd, temp folder, log io.Writer) (finish func(), err error
 	return func() {}, nil
 }
 
-func tapTFLint(cmd *exec.Cmd, log io.Writer) (finish func()) {
+func tapTFLint(cmd *exec.Cmd, o Options, log io.Writer) (finish func()) {
 	has := func(prefix string) bool {
 		return slices.ContainsFunc(cmd.Args[1:], func(arg string) bool { return strings.HasPrefix(arg, prefix) })
 	}
@@ -151,8 +159,11 @@ func tapTFLint(cmd *exec.Cmd, log io.Writer) (finish func()) {
 		tapStderr(cmd, io.MultiWriter(log, os.Stderr))
 		return func() {}
 	}
-	// Traces are logged as errors, and a healthy run logs none.
-	cmd.Env = append(os.Environ(), "TFLINT_LOG=error")
+	level := "error" // that of a crash's trace; a healthy run logs nothing there
+	if o.QuitAfter > 0 {
+		level = "debug" // that of SIGQUIT's dump
+	}
+	cmd.Env = append(cmd.Env, "TFLINT_LOG="+level)
 	screen := &logFilter{to: os.Stderr}
 	tapStderr(cmd, io.MultiWriter(log, screen))
 	return screen.flush

@@ -22,6 +22,8 @@ func runWithSignals(cmd *exec.Cmd, saw func(os.Signal)) error {
 	return err
 }
 
+func notifyOfRequests(chan<- os.Signal) {}
+
 // Witness has nothing to do here.
 func Witness() {}
 

@@ -26,6 +26,10 @@ func relayed() []os.Signal {
 	return slices.DeleteFunc(all, signal.Ignored) // under nohup, the host is to inherit that
 }
 
+// notifyOfRequests relays the signal by which a user asks where calls wait. It is
+// one that hosts have no use for, since theirs are passed on.
+func notifyOfRequests(requests chan<- os.Signal) { signal.Notify(requests, syscall.SIGALRM) }
+
 // runWithSignals runs cmd, and tells saw of each signal that it is sent too.
 func runWithSignals(cmd *exec.Cmd, saw func(os.Signal)) error {
 	signals := make(chan os.Signal, 16)
