@@ -64,6 +64,21 @@ func TestMonitorUnderTerraform(t *testing.T) {
 	})
 }
 
+// The same function panics in both runs, so the two share a report.
+func TestStrayGoroutineOnCINamesItsCallAndIsAVariant(t *testing.T) {
+	t.Parallel()
+	w := terraform(t, "terraform", "ACME_GUARD=monitor", "CI=true")
+	w.Apply("ACME_HOW=nil")
+	r := w.Apply("ACME_HOW=goroutine")
+	testkit.Contains(t, r.Prose(), "crashed (rpc=ApplyResourceChange, resource_type=acme_queue",
+		"was started by the call ApplyResourceChange acme_queue.", "created by ")
+	reports, n := testkit.ReportText(t, w.Reports)
+	testkit.Contains(t, reports, `"variants"`, `"recovered": true`, `"recovered": false`, "was started by the call")
+	if n != 1 {
+		t.Errorf("%d reports", n)
+	}
+}
+
 func TestMonitorWhereStderrIsHidden(t *testing.T) {
 	t.Parallel()
 	env := []string{"ACME_GUARD=monitor", "ACME_HOW=kill"}
