@@ -2,6 +2,7 @@ package packerguard
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"reflect"
 
@@ -91,11 +92,14 @@ func (s *guardedStep[State, Action]) InnerStepName() string {
 
 // attempt calls fn on this goroutine, since a step may have locked it to a thread
 // for the steps that follow, as one does that enters a namespace.
-func attempt(ctx context.Context, fn func()) *diag.Crash {
-	crash, _ := core.From(ctx).Do(ctx, func(context.Context) error {
+func attempt(ctx context.Context, fn func()) (crash *diag.Crash) {
+	err := core.From(ctx).Do(ctx, func(context.Context) error {
 		fn()
 		return nil
-	}).(*diag.Crash) //nolint:errorlint // fn has no error of its own
+	})
+	if !errors.As(err, &crash) {
+		return nil
+	}
 	return crash
 }
 
