@@ -38,7 +38,7 @@ func runRun(c *call) int {
 	case options.AskAfter > 0 && runtime.GOOS == "windows":
 		return c.misuse("--ask-after does not work on Windows")
 	}
-	issues, err := readKnown(*knownFile)
+	issues, err := c.readKnown(*knownFile)
 	if err != nil {
 		return c.fail(err)
 	}
