@@ -204,10 +204,9 @@ func TestSIGQUITShowsWhereACallWaits(t *testing.T) {
 		t.Fatal(err)
 	}
 	testkit.Eventually(t, "the plugin has ended", r.client.Exited)
-	summary, reports := r.die("echo")
-	summary, _, _ = strings.Cut(summary, "\nSIGQUIT: quit")
-	testkit.Contains(t, summary, "waits on a timer", "at main.do (")
-	testkit.Contains(t, reports, `"cause": "hang"`)
+	stderr, reports := r.end()
+	testkit.Contains(t, reports, `"cause": "hang"`, "waits on a timer", `"culprit": "main.do"`)
+	testkit.Lacks(t, stderr, "fatal error: ") // hosts take that for a crash
 }
 
 func TestControlBytesInTheLogDoNotHideAPanic(t *testing.T) {

@@ -37,8 +37,13 @@ func reportDeath(g *core.Guard, o options) {
 		c.Message = "(the message is in the runtime's trace, not in the report)"
 	}
 	text := c.Text() + "\n" + showLines(lines, withheld) + "\n"
-	_, _ = syscall.Write(sidecar.SummaryFD, []byte(death.SummaryPrefix+text))
-	if host.HidesStderrFrom != "" && !proc.Logs(host.LogVariables...) {
+	unseen := host.HidesStderrFrom != "" && !proc.Logs(host.LogVariables...)
+	if c.Cause == diag.CauseHang {
+		unseen = true // the host would announce a crash, of a call that may only have been slow
+	} else {
+		_, _ = syscall.Write(sidecar.SummaryFD, []byte(death.SummaryPrefix+text))
+	}
+	if unseen {
 		if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
 			fmt.Fprint(terminal, "\nplugsafe: "+text)
 		}

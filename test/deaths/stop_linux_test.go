@@ -34,7 +34,10 @@ func startJob(t *testing.T, w *testkit.Workspace, program string, args ...string
 	if err := j.Start(); err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { j.signalAll(syscall.SIGKILL) })
+	t.Cleanup(func() {
+		j.signalAll(syscall.SIGTERM)
+		_ = j.Wait()
+	})
 	return j
 }
 
@@ -62,7 +65,11 @@ func TestCancelledJobIsNoCrash(t *testing.T) {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
 			w := terraform(t, "terraform", "ACME_GUARD=monitor", "ACME_HOW=none", "ACME_DELAY=5m")
-			j := startJob(t, w, plugsafe(t), "run", w.Host, "apply", "-auto-approve", "-no-color")
+			command := []string{w.Host, "apply", "-auto-approve", "-no-color"}
+			if signal == syscall.SIGTERM { // which plugsafe run outlives
+				command = append([]string{plugsafe(t), "run"}, command...)
+			}
+			j := startJob(t, w, command[0], command[1:]...)
 			j.awaitObject()
 			j.signalAll(signal)
 			_ = j.Wait()
