@@ -13,6 +13,9 @@ MODULES := . analysis examples test $(HOST_EXAMPLES)
 ON_NEWEST := $(addprefix $(MODULE)/,recover/grpcguard recover/pluginguard/... recover/packerguard recover/tfguard/... recover/internal/repair \
 	internal/tfproto internal/diag/known report/... internal/report/sentry/...)
 
+# The packages that make system calls, or import those that do.
+BY_PLATFORM := ./recover/monitor ./cmd/plugsafe/internal/hostrun ./cmd/plugsafe/internal/probe/sandbox
+
 # The tests build and run programs, which go test's cache does not see. "make
 # lint" and "make cross" run vet.
 TEST := test -vet=off -count=1 -timeout 30m
@@ -35,25 +38,33 @@ hosts:
 tidy:
 	for module in $(MODULES); do go -C $$module mod tidy -diff || exit 1; done
 
-# golangci-lint includes vet, and covers tests too.
+# Nothing that is built for another platform is run, and it compiles in two thirds
+# of the time without optimisation.
+UNOPTIMISED := GOFLAGS="$$GOFLAGS '-gcflags=all=-N -l -dwarf=false'"
+
+# golangci-lint includes vet, and covers tests too. The last line reaches the files
+# that are not for Linux, with the linters that need not analyse every library again.
 lint:
 	@command -v golangci-lint >/dev/null || scripts/install-tools.sh lint
 	for module in $(MODULES); do (cd $$module && golangci-lint run --build-tags stress ./...) || exit 1; done
+	GOOS=windows $(UNOPTIMISED) golangci-lint run --enable-only errcheck,errorlint,ineffassign,misspell,unconvert ./...
 
-# Vets and builds for each platform. That leaves out the other hosts' examples and
-# the two builds of tflint-ruleset-terraform, which bring in the clouds' SDKs and
-# have no code of ours that differs by platform. The last loop builds the code
-# that does.
+# The modules that users install are vetted and built for all three systems. The
+# examples and tests are also vetted for Windows, apart from those that bring in
+# another host's SDK or, as tflint-ruleset-terraform does, the clouds'. The last
+# loop builds the packages whose system calls differ further.
 cross:
-	for os in linux darwin windows; do \
-		export GOOS=$$os; \
-		go vet -tags stress ./... && go build ./... && \
-		go -C analysis vet ./... && go -C analysis build ./... && \
-		go -C examples vet ./... && \
-		go -C test vet $$(go -C test list ./... | grep -v /test/tflint/) || exit 1; \
-	done
+	for os in darwin windows; do for module in . analysis; do \
+		GOOS=$$os $(UNOPTIMISED) go -C $$module vet -tags stress ./... && \
+		GOOS=$$os $(UNOPTIMISED) go -C $$module build ./... || exit 1; \
+	done; done
+	GOOS=windows $(UNOPTIMISED) go -C examples vet ./...
+	GOOS=windows $(UNOPTIMISED) go -C test vet $$(GOOS=windows go -C test list ./... | grep -v /test/tflint/)
 	for platform in linux/386 linux/arm linux/arm64 freebsd/amd64 solaris/amd64; do \
-		GOOS=$${platform%/*} GOARCH=$${platform#*/} go build ./recover/monitor ./cmd/plugsafe/internal/hostrun || exit 1; \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(UNOPTIMISED) go build $(BY_PLATFORM) || exit 1; \
+	done
+	for module in . analysis; do \
+		GOOS=linux go -C $$module vet -tags stress ./... && GOOS=linux go -C $$module build ./... || exit 1; \
 	done
 
 # test-windows builds the whole root module with the oldest Go. This adds the
@@ -61,7 +72,7 @@ cross:
 oldest-go:
 	@CI=true scripts/install-tools.sh go
 	unset GOROOT; export PATH="$(CURDIR)/.tools/go/bin:$$PATH" GOTOOLCHAIN=local CGO_ENABLED=0; \
-	go build ./recover/monitor ./cmd/plugsafe/internal/hostrun && \
+	go build $(BY_PLATFORM) && \
 	go $(TEST) ./diag/... ./internal/diag/... ./recover/guard
 
 # These take turns between two sides or run whole programs, so each gets a number
@@ -73,7 +84,7 @@ BENCH := go -C test test -vet=off -run '^$$' -timeout 60m
 bench: hosts
 	{ \
 		$(BENCH) ./bench -bench . -skip '$(CALLS)|$(PROGRAMS)|Apply|Vet' -benchmem -count 5 && \
-		$(BENCH) $(MODULE)/recover/... $(MODULE)/internal/... -bench . -count 5 && \
+		go test -vet=off -run '^$$' ./... -bench . -count 5 && \
 		$(BENCH) ./bench -bench '$(CALLS)' -benchtime 2000x && \
 		$(BENCH) ./bench -bench '$(PROGRAMS)' -benchtime 100x && \
 		$(BENCH) ./bench -bench Apply -benchtime 61x && \
