@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"sort"
 	"strconv"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -63,7 +64,7 @@ func (c *call) shape() []string {
 	for _, s := range c.spots() {
 		lines = s.describe(lines)
 	}
-	slices.SortStableFunc(lines, func(a, b shapeLine) int { return int(a.rank - b.rank) })
+	sort.SliceStable(lines, func(i, j int) bool { return lines[i].rank < lines[j].rank })
 	var texts []string
 	seen := map[string]bool{} // the elements of a map all have one path
 	for _, line := range lines {

@@ -38,77 +38,73 @@ func isGap(c byte) bool { return folded[c] == 0 }
 // filter, with the three bits of a run in one word.
 type filter []uint64
 
-// newFilter returns a filter for the readings of a text. Its size is a power of two.
-func newFilter(textSize int) filter { return make(filter, 1<<min(bits.Len(uint(textSize)), 20)) }
+// newFilter returns a filter for about some number of runs. Its size is a power of two.
+func newFilter(runs int) filter { return make(filter, 1<<min(bits.Len(uint(runs)), 20)) }
 
 func (f filter) place(r run) (word *uint64, mask uint64) {
 	hash := uint64(r) * 0x9e3779b97f4a7c15 // Fibonacci hashing: the high bits are the best mixed
 	return &f[int(hash>>26)&(len(f)-1)], 1<<(hash>>58) | 1<<(hash>>52&63) | 1<<(hash>>46&63)
 }
 
-// A matcher finds what one text shares with some secrets. The secrets may be far
-// longer than the text, so it keeps only those runs that the text may have too.
-type matcher struct {
-	inText filter
-	// shared holds the secrets' runs that inText has.
-	shared map[run]bool
-	// short holds the secrets that are shorter than a run.
-	short map[run]bool
+// add puts in each run of a text, and returns the last.
+func (f filter) add(text string) (last run) {
+	for _, c := range []byte(text) {
+		if !isGap(c) {
+			last = last.push(c)
+			word, mask := f.place(last)
+			*word |= mask
+		}
+	}
+	return last
 }
 
-// matchSecrets returns the places in text that show a secret, in no order.
-func matchSecrets(text string, secrets []string) (spans []span) {
-	m := matcher{inText: newFilter(len(text)), shared: map[run]bool{}, short: map[run]bool{}}
-	eachReading(text, func(r reading) { m.noteText(r.text) })
-	for _, secret := range secrets {
-		eachSpelling(secret, m.noteSecret)
+// eachShared calls found with each run of a text that f seems to hold, and returns
+// the text's last run.
+func (f filter) eachShared(text string, found func(run)) (last run) {
+	for _, c := range []byte(text) {
+		if !isGap(c) {
+			last = last.push(c)
+			if word, mask := f.place(last); *word&mask == mask && last.isFull() {
+				found(last)
+			}
+		}
 	}
-	if len(m.shared) == 0 && len(m.short) == 0 {
+	return last
+}
+
+// matchSecrets returns the places in text that show a secret, in no order. The
+// secrets may be far longer than the text, so it keeps only those of their runs
+// that the text seems to have too.
+func matchSecrets(text string, secrets []string) (spans []span) {
+	inText := newFilter(len(text))
+	eachReading(text, func(r reading) { inText.add(r.text) })
+
+	shared, short := map[run]bool{}, shortSecrets{}
+	for _, secret := range secrets {
+		eachSpelling(secret, func(spelling string) {
+			short.note(inText.eachShared(spelling, func(r run) { shared[r] = true }))
+		})
+	}
+	if len(shared) == 0 && len(short) == 0 {
 		return nil
 	}
+
 	eachReading(text, func(r reading) {
 		found := func(sp span) { spans = appendSpan(spans, r.origin(sp)) }
-		m.findRuns(r.text, found)
-		m.findShort(r.text, found)
+		findRuns(r.text, shared, found)
+		short.find(r.text, found)
 	})
 	return spans
 }
 
-func (m *matcher) noteText(text string) {
+func findRuns(text string, runs map[run]bool, found func(span)) {
 	var r run
-	for _, c := range []byte(text) {
-		if !isGap(c) {
-			r = r.push(c)
-			word, mask := m.inText.place(r)
-			*word |= mask
-		}
-	}
-}
-
-func (m *matcher) noteSecret(secret string) {
-	var r run
-	inText := m.inText
-	for _, c := range []byte(secret) {
-		if !isGap(c) {
-			r = r.push(c)
-			if word, mask := inText.place(r); *word&mask == mask && r.isFull() {
-				m.shared[r] = true
-			}
-		}
-	}
-	if r != 0 && !r.isFull() {
-		m.short[r] = true
-	}
-}
-
-func (m *matcher) findRuns(text string, found func(span)) {
-	var r run
-	for i := 0; len(m.shared) > 0 && i < len(text); i++ {
+	for i := 0; len(runs) > 0 && i < len(text); i++ {
 		if isGap(text[i]) {
 			continue
 		}
 		r = r.push(text[i])
-		if m.shared[r] {
+		if runs[r] {
 			start := i
 			for range runLength - 1 {
 				start = skipBack(text, start, isGap) - 1
@@ -118,10 +114,20 @@ func (m *matcher) findRuns(text string, found func(span)) {
 	}
 }
 
-// findShort finds short secrets where they stand alone. Hiding each "1" or each
+// shortSecrets holds the secrets that are shorter than a run.
+type shortSecrets map[run]bool
+
+// note is given a secret's last run, which for a short one is all of it.
+func (s shortSecrets) note(last run) {
+	if last != 0 && !last.isFull() {
+		s[last] = true
+	}
+}
+
+// find finds short secrets where they stand alone. Hiding each "1" or each
 // "admin" inside a longer word would shred the text, and give the secret away.
-func (m *matcher) findShort(text string, found func(span)) {
-	for start := 0; len(m.short) > 0 && start < len(text); start++ {
+func (s shortSecrets) find(text string, found func(span)) {
+	for start := 0; len(s) > 0 && start < len(text); start++ {
 		if isGap(text[start]) || joined(text, start) {
 			continue
 		}
@@ -129,7 +135,7 @@ func (m *matcher) findShort(text string, found func(span)) {
 		for end, count := start, 1; end < len(text) && count < runLength; count++ {
 			r = r.push(text[end])
 			end++
-			if !joined(text, end) && m.short[r] && (count > 1 || isValue(text, start)) {
+			if !joined(text, end) && s[r] && (count > 1 || isValue(text, start)) {
 				found(span{start, end})
 			}
 			end = skip(text, end, isGap)

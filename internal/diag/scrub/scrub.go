@@ -16,6 +16,7 @@ package scrub
 
 import (
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/plugsafe/plugsafe/internal/diag/printable"
@@ -32,24 +33,11 @@ const lookahead = 4096
 type Scrubber struct {
 	secrets []string
 	public  []string
-	// later returns more secrets, which are looked for only if a text needs them.
-	later func() []string
+	process *Process // nil unless it came from one
 }
 
 // New returns a Scrubber for the given secrets.
 func New(secrets []string) Scrubber { return Scrubber{secrets: secrets} }
-
-// Lazy returns a Scrubber that asks for its secrets whenever a text needs them,
-// which the commonest crashes never do.
-func Lazy(secrets func() []string) Scrubber { return Scrubber{later: secrets} }
-
-func (s Scrubber) resolved() Scrubber {
-	if s.later != nil {
-		s = s.With(s.later())
-		s.later = nil
-	}
-	return s
-}
 
 // With returns a Scrubber that knows more secrets than s.
 func (s Scrubber) With(secrets []string) Scrubber {
@@ -94,11 +82,11 @@ func (s Scrubber) Scrub(text string, limit int) string {
 // it would only give that run away. So it takes a whole secret to change it.
 func (s Scrubber) ScrubOwn(text string, limit int) string {
 	if all(text, func(c byte) bool { return isLetter(c) || c == '_' || c == ' ' }) {
-		s.later = nil // plain words are not worth a look at the environment
+		s.process = nil // plain words are not worth a look at the environment
 	}
-	s = s.resolved()
-	if !slices.ContainsFunc(s.secrets, func(secret string) bool { return hasWord(text, secret) }) {
-		s.secrets = nil
+	inText := func(secret string) bool { return hasWord(text, secret) }
+	if !slices.ContainsFunc(s.secrets, inText) && !slices.ContainsFunc(s.process.ofEnvironment(), inText) {
+		s = Scrubber{}
 	}
 	return s.Scrub(text, limit)
 }
@@ -121,8 +109,8 @@ func hasWord(text, word string) bool {
 
 // secretSpans finds the known secrets in text.
 func (s Scrubber) secretSpans(text string) []span {
-	s = s.resolved()
-	if len(s.secrets) == 0 || text == "" {
+	s = s.With(s.process.ofEnvironment())
+	if len(s.secrets) == 0 || s.process.clears(text, s.secrets) {
 		return nil
 	}
 	spans := merge(matchSecrets(text, s.secrets))
@@ -137,7 +125,8 @@ type span struct{ start, end int }
 
 // merge sorts spans, and joins those that overlap or touch.
 func merge(spans []span) []span {
-	slices.SortFunc(spans, func(a, b span) int { return a.start - b.start })
+	// Package sort, unlike slices, adds no code for each type to a plugin's binary.
+	sort.Slice(spans, func(i, j int) bool { return spans[i].start < spans[j].start })
 	merged := spans[:0]
 	for _, sp := range spans {
 		merged = appendSpan(merged, sp)

@@ -96,13 +96,14 @@ var spellings = map[string]func(string) string{
 func TestSecretsInEverySpelling(t *testing.T) {
 	random := rand.New(rand.NewSource(1))
 	alphabet := []rune("ABCDEFGHJKLMNP23456789 \"'\\/+&<>%@\t\né█😀")
+	var process Process
 	for range 400 {
 		secret := "QwQwQw"
 		for range 3 + random.Intn(40) {
 			secret += string(alphabet[random.Intn(len(alphabet))])
 		}
 		secret += "Z"
-		scrubber := New([]string{secret})
+		scrubber := process.Scrubber([]string{secret}) // so its screen must let none pass
 		for _, name := range slices.Sorted(maps.Keys(spellings)) {
 			spelled := spellings[name](secret)
 			got := scrubber.Scrub("in "+spelled+" out", 3+random.Intn(2*len(spelled)))
@@ -135,7 +136,7 @@ func TestPartsOfASecret(t *testing.T) {
 		{"wrapped-by-a-terminal", "wrap\n  ped-by-a-terminal!", "[redacted]!"},
 		{"ÄÖÜäöüß", "äöüäöüß", "[redacted]"},
 	} {
-		if got := New([]string{c.secret}).Scrub(c.text, 1000); got != c.want {
+		if got := new(Process).Scrubber([]string{c.secret}).Scrub(c.text, 1000); got != c.want {
 			t.Errorf("%q in %q\n got %q\nwant %q", c.secret, c.text, got, c.want)
 		}
 	}
@@ -230,8 +231,9 @@ func BenchmarkScrub(b *testing.B) {
 		}
 		b.Run(c.name, func(b *testing.B) {
 			b.ReportAllocs()
+			var process Process
 			for range b.N {
-				New(c.secrets).Scrub(c.text, limit)
+				process.Scrubber(c.secrets).Scrub(c.text, limit)
 			}
 		})
 	}

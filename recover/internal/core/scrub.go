@@ -4,7 +4,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
@@ -19,15 +18,7 @@ import (
 const ruleMargin = 1024
 
 // processSecrets are the secrets that every crash of a guard is scrubbed of.
-type processSecrets struct {
-	once        sync.Once
-	environment []string
-}
-
-func (p *processSecrets) get() []string {
-	p.once.Do(func() { p.environment = scrub.Environment() })
-	return p.environment
-}
+type processSecrets = scrub.Process
 
 // maxLogLine is the size of a line of a crash's Log or Shape.
 const maxLogLine = 300
@@ -145,7 +136,7 @@ func withhold(c *diag.Crash) {
 
 // scrubFields reports whether the author's rule, if there is one, worked.
 func (g *Guard) scrubFields(parts []field, secrets []string) (ok bool) {
-	scrubber := scrub.Lazy(g.secrets.get).With(secrets)
+	scrubber := g.secrets.Scrubber(secrets)
 	texts := make([]string, len(parts))
 	for i, f := range parts {
 		texts[i] = f.scrub(scrubber, *f.text, f.limit+ruleMargin)
