@@ -140,9 +140,12 @@ func (c *call) logLines() []string {
 		add(tfproto.Get[string](c.request.ProtoReflect(), "id"))
 	}
 	secrets, _ := c.server.secrets(c)
-	scrubber := scrub.New(secrets).With(values).Sparing([]string{c.subject()})
+	// As one text they take one pass over the values, which can be megabytes.
+	text := strings.Join(lines, "\n")
+	text = scrub.New(secrets).With(values).Sparing([]string{c.subject()}).Scrub(text, 2*len(text))
+	lines = strings.Split(scrub.Generated(text), "\n")
 	for i, line := range lines {
-		lines[i] = printable.Line(scrub.Generated(scrubber.Scrub(line, len(line))), maxLine)
+		lines[i] = printable.Cut(line, maxLine)
 	}
 	return lines
 }

@@ -48,7 +48,10 @@ func (s *server) secrets(calls ...*call) (secrets []string, ok bool) {
 // possibleSecrets is for the monitor, which needs a message's secrets before a
 // death, when the schema would cost a healthy run too much.
 func (c *call) possibleSecrets() []string {
-	h := harvest{secrets: scrub.PossibleEnvironment(os.Environ(), c.server.name)}
+	var h harvest
+	if strings.HasPrefix(c.method, "Configure") { // once is enough: the monitor's room is small
+		h.secrets = scrub.PossibleEnvironment(os.Environ(), c.server.name)
+	}
 	h.request(c, func(protoreflect.Name) *layout { return &layout{secrecy: possibly} })
 	return h.secrets
 }

@@ -49,17 +49,17 @@ func (l *Log) RequestID() string {
 	return l.requestID
 }
 
-// Lines returns the lines as plain text, oldest first. They are not scrubbed.
+// Lines returns the lines as plain text with no line breaks, oldest first. They are not scrubbed.
 func (l *Log) Lines() (lines []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for i := l.count - len(l.lines); i < l.count; i++ {
 		line := l.lines[i%maxLines]
-		if bytes.HasPrefix(line, []byte(`{"@`)) {
-			lines = append(lines, fromJSON(line))
-		} else {
-			lines = append(lines, withoutTime(strings.TrimSpace(string(line))))
+		text := withoutTime(strings.TrimSpace(string(line)))
+		if strings.HasPrefix(text, `{"@`) {
+			text = fromJSON(line)
 		}
+		lines = append(lines, strings.ReplaceAll(text, "\n", " "))
 	}
 	return lines
 }
