@@ -2,11 +2,13 @@ package tfguard
 
 import (
 	"context"
+	"os"
 	"testing"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-plugin"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov5/tf5server"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
 
 	"github.com/plugsafe/plugsafe/recover/tfguard/internal/calllog"
@@ -46,5 +48,20 @@ func TestOptionsAreUnderstood(t *testing.T) {
 func TestAChangedPrivateFieldIsLeftAlone(t *testing.T) {
 	if privateLogger(&struct{ logger string }{"of another type"}) != nil || privateLogger(&struct{ renamed hclog.Logger }{hclog.L()}) != nil {
 		t.Error("took something else for the logger")
+	}
+}
+
+func TestDebugModeIsUpstreamsAndLetsPanicsGoOn(t *testing.T) {
+	t.Setenv("PLUGSAFE_PANIC", "")
+	ctx, cancel := context.WithCancel(context.Background())
+	reattach, closed := make(chan *plugin.ReattachConfig), make(chan struct{})
+	go func() {
+		<-reattach // only upstream's Serve sends this
+		cancel()
+	}()
+	err := Serve6(nil, "example.com/acme/acme", func() tfprotov6.ProviderServer { return nil },
+		tf6server.WithDebug(ctx, reattach, closed), tf6server.WithGoPluginLogger(hclog.NewNullLogger()))
+	if err != nil || ctx.Err() == nil || os.Getenv("PLUGSAFE_PANIC") != "1" {
+		t.Errorf("got %v, and PLUGSAFE_PANIC=%s", err, os.Getenv("PLUGSAFE_PANIC"))
 	}
 }
