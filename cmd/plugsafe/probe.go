@@ -62,7 +62,7 @@ func runProbe(c *call) int {
 	if *replay != "" {
 		return c.replay(ctx, *replay, o, whyOpen)
 	}
-	o.Known, err = readKnown(*knownFile)
+	o.Known, err = c.readKnown(*knownFile)
 	if err != nil {
 		return c.fail(err)
 	}
