@@ -150,7 +150,7 @@ func ownCode(g gotrace.Goroutine) int {
 		switch {
 		case strings.HasPrefix(pkg, "github.com/hashicorp/go-plugin"):
 			return -1 // its callers only started it
-		case gotrace.IsScaffold(f.Function):
+		case strings.HasPrefix(pkg, "github.com/plugsafe/plugsafe/recover/") && !strings.Contains(pkg, "/testplugin"): // a guard or the monitor
 		case symbol.Blamable(f.Function) && !waits.IsNetwork(f.Function):
 			return i
 		}

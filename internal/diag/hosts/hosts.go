@@ -89,7 +89,8 @@ var All = []Host{
 		Name: "packer", Title: "Packer", Module: "github.com/hashicorp/packer", Shared: []string{"helper"},
 		Plugins:  []string{"packer-plugin-", "packer-builder-", "packer-provisioner-", "packer-post-processor-"},
 		Versions: []string{"Packer v", "Packer version: "}, DebugLog: "PACKER_LOG=1", LogVariables: []string{"PACKER_LOG"},
-		SharesBanner: true, Relays: []string{").checkExit"}, PluginSide: []string{"rpc.(*BuilderServer).", "rpc.(*ProvisionerServer).", "rpc.(*PostProcessorServer)."},
+		SharesBanner: true, Relays: []string{").checkExit"}, Signs: []string{"Builds finished"},
+		PluginSide: []string{"rpc.(*BuilderServer).", "rpc.(*ProvisionerServer).", "rpc.(*PostProcessorServer)."},
 	},
 	{
 		Name: "vault", Title: "Vault", Module: "github.com/hashicorp/vault", Shared: []string{"helper", "plugins", "sdk", "api"},
@@ -121,6 +122,9 @@ var All = []Host{
 		Name: "velero", Title: "Velero", Module: "github.com/vmware-tanzu/velero", Shared: []string{"pkg/plugin"}, Plugins: []string{"velero-plugin-"},
 		PluginSide: []string{"velero/pkg/plugin/framework.(*VolumeSnapshotterGRPCServer)", "ObjectStoreGRPCServer).", "ItemActionGRPCServer)."}, Recovers: []string{"framework/common.HandlePanic", "framework.handlePanic"}, DebugLog: "--log-level=debug",
 	},
+	// These are the hosts' earlier homes.
+	{Name: TFLint, Title: "TFLint", Module: "github.com/wata727/tflint"},
+	{Name: "packer", Title: "Packer", Module: "github.com/mitchellh/packer", Shared: []string{"helper"}},
 	// These two run Terraform or its providers.
 	{Name: "terragrunt", Title: "Terragrunt", Module: "github.com/gruntwork-io/terragrunt", Versions: []string{"terragrunt version "}, DebugLog: "TF_LOG=debug"},
 	{Name: "upjet", Title: "Upjet", Exits: []string{"Terraform provider process error"}, DebugLog: "--debug"},

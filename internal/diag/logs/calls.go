@@ -18,7 +18,9 @@ var (
 	ruleName     = compiled(`(?i)failed to check \\*["` + "`" + `]([\w-]+)\\*["` + "`" + `] rule`)
 	rpcMethod    = compiled(`method="?/[\w.]+/(\w+)|field \\*"tfplugin\d\.(\w+)\.`)
 	grpcText     = compiled(`(?:grpc:|proto:|string field)[^\n]*$`)
-	remotePeer   = compiled(`^[\w\s]+:\s+(?:read|write)\s+tcp\s+\S+->(\S*)`)
+	// Packer has no more to say of a builder that died.
+	buildFailed = compiled(`Build '[^']+' errored(?: after [\w ]+)?: $`)
+	remotePeer  = compiled(`^[\w\s]+:\s+(?:read|write)\s+tcp\s+\S+->(\S*)`)
 )
 
 // noResponse reads Terraform's summary of a call that got no answer.
@@ -55,7 +57,7 @@ func (p *parser) connectionError(s spot) {
 	found := s.symptom(lostConnection, diag.CauseConnectionLost)
 	found.message, _, _ = strings.Cut(strings.Clone(s.rest()), `"`)
 	found.call, found.who = hostCall.group(before), pluginNear(before).fill(p.pluginLogged("", before+s.rest()))
-	if s.phrase == "unexpected EOF" && found.call == "" {
+	if s.phrase == "unexpected EOF" && found.call == "" && !buildFailed().MatchString(before) {
 		found.kind = bareEOF
 	}
 	p.addSymptom(found)

@@ -49,6 +49,9 @@ type crash struct {
 	short bool
 	// died is set when a view shows that the process ended. It outranks Recovered.
 	died bool
+	// hasTop and hasBottom say which ends of its stack are in the text. printed is
+	// set if the program printed that stack itself, and may have gone on.
+	hasTop, hasBottom, printed bool
 	// relayed is set when a host panicked with the error of a call to a plugin.
 	relayed bool
 	// functions are those of the configuration language in which it panicked.
@@ -76,7 +79,8 @@ func (p *parser) addTrace(t *trace) {
 		return
 	}
 	c := &crash{Crash: *found, extent: shown, line: t.first, spans: []span{{t.first, t.last}}}
-	c.Recovered = t.survived()
+	c.Recovered, c.printed = t.survived(), t.Printed() && t.banner.line == 0
+	c.hasTop, c.hasBottom = t.hasHeader() || t.Site() > 0, t.Failed.CreatedBy != nil
 	c.died = shown > lowerFrames && !c.Recovered
 	c.relayed = t.lineWith(func(h hosts.Host) []string { return h.Relays }) > 0
 	if !c.relayed {
@@ -111,7 +115,8 @@ func believable(c *diag.Crash, prefix string) bool {
 	case c.Cause == diag.CauseOutOfMemory:
 		return triage.Impersonal(c.Message)
 	}
-	return c.Cause == diag.CausePanic && c.Message != "" && logtext.Writer(prefix) == ""
+	startsText := logtext.Writer(prefix) == "" || strings.HasSuffix(prefix, `"`) || strings.HasSuffix(prefix, "`")
+	return c.Cause == diag.CausePanic && c.Message != "" && startsText
 }
 
 // add counts a crash in with its earlier occurrences, if there are any.
@@ -177,6 +182,7 @@ func (c *crash) absorb(d *crash) {
 	fuller := len(c.Frames) == 0 || (d.extent >= c.extent && len(d.Frames) > len(c.Frames))
 	if fuller && d.Culprit == c.Culprit && !d.short {
 		c.Frames, c.FramesOmitted, c.CreatedBy = d.Frames, d.FramesOmitted, d.CreatedBy
+		c.hasTop, c.hasBottom = d.hasTop, d.hasBottom
 		c.Build.Module = cmp.Or(c.Build.Module, d.Build.Module)
 	}
 	if c.Cause == d.Cause && d.Message != "" && (c.Message == "" || d.extent > c.extent) {

@@ -56,7 +56,7 @@ func (p *parser) exited(s spot) {
 		found.kind, found.cause, found.advice = meaning.kind, meaning.cause, meaning.advice
 	}
 	if found.who.name != "" {
-		_, found.lastWords = s.lastWords(found.who, near)
+		_, found.lastWords = s.lastWords(s.index, found.who, near)
 	}
 	p.addSymptom(found)
 }
@@ -91,11 +91,15 @@ var plumbing = compiled(`^(?:plugin (?:address|process exited|exited|started|fai
 	`starting plugin|waiting for RPC address|using plugin|stdio[.:]|received EOF|waiting for stdio|error closing client|Serving a plugin|Waiting for connection)`)
 
 // lastWords returns the last line that a plugin logged, up to reach lines before
-// the sign, and the plugin as that line names it.
-func (s spot) lastWords(who program, reach int) (program, string) {
-	for i := s.index - 1; i >= s.index-reach && s.follows(i+1); i-- {
-		text := clip(s.lines[i].Message(), maxQuote)
+// line end of the page, and the plugin as that line names it.
+func (p *page) lastWords(end int, who program, reach int) (program, string) {
+	for i := end - 1; i >= max(0, end-reach) && (i == end-1 || p.follows(i+1)); i-- {
+		text := clip(p.lines[i].Message(), maxQuote)
 		writer, logged := relayed(text)
+		// A plugin may have any name, and the host puts its own loggers' before that.
+		if logger, rest, _ := strings.Cut(withoutStamp(text), ": "); who.name != "" && strings.HasSuffix(logger, "."+who.name) && !strings.Contains(logger, " ") {
+			writer, logged = who, rest
+		}
 		words := stamps.group(logged)
 		if writer.name == "" || !writer.matches(who) || plumbing().MatchString(withoutStamp(words)) {
 			continue
@@ -106,7 +110,7 @@ func (s spot) lastWords(who program, reach int) (program, string) {
 				words = level + " " + words
 			}
 		}
-		return writer.at(s.lines[i].No), words
+		return writer.at(p.lines[i].No), words
 	}
 	return program{}, ""
 }

@@ -212,7 +212,9 @@ func (c *crash) take(s symptom) {
 	}
 	// A symptom far from a trace may be another plugin's, so it cannot name it.
 	mayName := c.extent == noTrace || c.who.name != "" || c.isNear(s)
-	if mayName && c.who.role != RoleHost && (s.who.name != "" || c.extent == noTrace) {
+	// A host that reports a call as lost has not died itself.
+	saysWhose := s.who.name != "" || c.extent == noTrace || s.kind == unanswered || s.kind == lostConnection
+	if mayName && saysWhose && c.who.role != RoleHost {
 		c.who = c.who.fill(s.who)
 		c.addVersion(s.who)
 	}
@@ -249,9 +251,7 @@ func (c *crash) countIn(s symptom) {
 	if len(c.spans) < maxSpans {
 		c.spans = append(c.spans, span{s.line, s.line})
 	}
-	// One death fails every call in flight, so those count only when the same one fails again.
-	// A refused message is quoted by the plugin, by the host and by whoever reports it.
-	if s.kind == refused || s.kind == hostAnnounced || s.kind > unanswered || (s.kind == unanswered && s.resource == "") {
+	if !s.isOccurrence() {
 		return
 	}
 	if c.seen == nil {
@@ -260,4 +260,17 @@ func (c *crash) countIn(s symptom) {
 	key := occurrence{s.kind, hasLevel(s.quote), s.message, s.resource, s.advice}
 	c.seen[key] += 1 + s.repeats
 	c.counts[viaHostLog] = max(c.counts[viaHostLog], c.seen[key])
+}
+
+// isOccurrence reports whether each line like s stands for one more failure.
+func (s symptom) isOccurrence() bool {
+	switch s.kind {
+	case signalled, reaped, exitStatus, announced:
+		return true
+	case failedStart, silentStart, unrunnable: // people quote the error on the screen again and again
+		return hasLevel(s.quote)
+	case unanswered: // one death fails every call in flight, but each only once
+		return s.resource != ""
+	}
+	return false
 }

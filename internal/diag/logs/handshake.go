@@ -11,7 +11,7 @@ import (
 var (
 	execError   = compiled(`fork/exec\s+(\S.*?):\s+([\w %/-]*\w)`)
 	rulesetName = compiled(`^[\w ]+plugin "([\w-]+)".*TFLint`)
-	strayText   = compiled(`^Unrecognized\s*remote\s*plugin\s*message:?[ \t]*(\n?[^\n]*)`)
+	strayText   = compiled(`^Unrecognized\s*remote\s*plugin\s*message:[ \t]*(\n?[^\n]*)`)
 )
 
 // handshake reads an error about a plugin that did not start.
@@ -60,16 +60,30 @@ func (p *parser) handshake(h notes.Handshake, s spot) {
 		}
 	}
 	if found.advice == notes.SilentStart {
-		// It may have logged why. Where the error names no plugin, only the lines just above count.
+		// It may have logged why. Where the error names no plugin, only the lines beside it count.
+		const beside = 4
 		reach := near
 		if found.who.name == "" {
-			reach = 4
+			found.who, reach = found.who.fill(s.exitBeside(beside)), beside
 		}
-		writer, words := s.lastWords(found.who, reach)
+		writer, words := s.lastWords(s.index, found.who, reach)
+		if below := min(len(s.lines)-1, s.index+beside); words == "" && found.who.name != "" { // its stderr may be read late
+			writer, words = s.lastWords(below+1, found.who, beside)
+		}
 		found.kind, found.who, found.lastWords = silentStart, found.who.fill(writer), words
 		if why := p.symptoms.loader; why != nil && found.line-why.line <= near && why.who.matches(found.who) {
 			found.message, found.advice, found.who = why.message, why.advice, why.who.fill(found.who)
 		}
 	}
 	p.addSymptom(found)
+}
+
+// exitBeside returns the plugin whose end is logged within some lines of the sign.
+func (s spot) exitBeside(reach int) program {
+	for _, l := range s.lines[max(0, s.index-reach):min(len(s.lines), s.index+reach)] {
+		if _, rest, ok := strings.Cut(l.Text, processExited); ok {
+			return pluginAt(pathField.group(clip(rest, maxQuote))).at(l.No)
+		}
+	}
+	return program{}
 }

@@ -63,6 +63,8 @@ func (p *parser) notes(c *crash) (all []note) {
 	}
 	if c.Recovered && !c.own {
 		all = append(all, note{text: "The program recovered from this panic: the request failed, and the process went on."})
+	} else if c.printed && !c.own {
+		all = append(all, note{text: "The program caught this panic and printed the stack itself, so its process may have gone on."})
 	}
 	if c.Cause == diag.CausePanic || c.Cause == diag.CauseFatalError || c.Cause == diag.CauseGoexit {
 		all = append(all, note{p.whereToFile(c), true})
@@ -145,10 +147,12 @@ func (c *crash) gap() string {
 		return "The top of the trace is missing, so a panic is only the likeliest cause, the culprit may be a caller of the real one, and the fingerprint may differ."
 	case c.extent == onlyStack && c.Kind == "":
 		return "The line with the message is missing, so the fingerprint may differ from that of the whole trace."
-	case c.Culprit == "" && (c.Kind == "thread-exhaustion" || len(c.Frames) > 0):
+	case c.Culprit != "" && !c.hasTop:
+		return "The top of the stack may be missing, so the culprit may be a caller of the real one, and the fingerprint may differ."
+	case c.Culprit == "" && (c.Kind == "thread-exhaustion" || (len(c.Frames) > 0 && c.hasTop && c.hasBottom)):
 		return "The goroutine that failed ran none of the program's own code. Look at the other goroutines of the trace."
 	case c.Culprit == "":
-		return `The stack that failed is not in this text. Look for the lines from "goroutine N [running]:" on.`
+		return `The stack that failed is not in this text, or is cut before the code at fault. Look for all the lines from "goroutine N [running]:" on.`
 	}
 	return ""
 }

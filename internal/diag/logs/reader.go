@@ -122,6 +122,9 @@ func (r *reader) add(tok gotrace.Token, end int) {
 	if (tok.Kind == gotrace.System || tok.Kind == gotrace.Stack || numbered) && end == len(r.line.Text) {
 		t.learnSuffix(r.line.Message()[min(tok.End, len(r.line.Message())):])
 	}
+	if t.fields == "" && tok.Sure && end == len(r.line.Text) { // with no header, only a frame shows the suffix
+		t.fields = strings.Clone(clip(r.line.Text[tok.End:], maxPrefix))
+	}
 	t.last, t.seen, r.current, r.previous = r.line.No, r.count, t, [2]string{}
 	if i := slices.Index(r.open, t); i < len(r.open)-1 {
 		r.open = append(slices.Delete(r.open, i, i+1), t)

@@ -34,7 +34,7 @@ type trace struct {
 	// prefix stands before it on its first line, and stackPrefix on that of its
 	// first call. An old Terraform logs the one bare, and not the other.
 	prefix, stackPrefix string
-	// fields are those of its first line, if that is a structured record.
+	// fields are what a logger put after its lines.
 	fields, writer string
 	banner         banner
 

@@ -86,8 +86,8 @@ func Stray(text string) string {
 	for _, sentence := range [...]string{"Failed to read any", "This usually", "Additional notes"} {
 		text, _, _ = strings.Cut(text, sentence)
 	}
-	text = strings.TrimSpace(strings.TrimPrefix(text, ":"))
-	if strings.IndexAny(text, `"\.`) == 0 { // the end of a quoted error
+	text = strings.Trim(strings.TrimPrefix(text, ":"), " \t\r\n|") // hclog puts a bar before a value's lines
+	if strings.IndexAny(text, `"\.`) == 0 {                        // the end of a quoted error
 		return ""
 	}
 	return text
