@@ -10,14 +10,25 @@ import (
 // This file finds the two halves of a frame, the call and its place, in a line
 // that may hold anything else before and after them.
 
-func isNameByte(c byte) bool {
-	return isLetter(c) || isDigit(c) || c == '.' || c == '/' || strings.IndexByte("_-%~", c) >= 0
+// These sets are tables, since they are asked of nearly every byte of a trace.
+var (
+	nameBytes     = byteSet("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789./_-%~")
+	argumentBytes = byteSet("0123456789abcdefx{}?,._ *")
+	// pathBounds stand before a path.
+	pathBounds = byteSet(" \t\"'`=|,")
+)
+
+func byteSet(members string) (set [256]bool) {
+	for i := range len(members) {
+		set[members[i]] = true
+	}
+	return set
 }
 
 // call reads a function and its arguments, by the bracket that opens them.
 func call(line string, done, i int) Token {
 	end := i + 1
-	for end < len(line) && (isHex(line[end]) || strings.IndexByte("x{}?,._ *", line[end]) >= 0) {
+	for end < len(line) && argumentBytes[line[end]] {
 		end++
 	}
 	args, closed := line[i+1:end], strings.HasPrefix(line[end:], ")")
@@ -53,7 +64,7 @@ func nameStart(line string, limit, end int) int {
 	i := end
 	for i > limit {
 		switch c := line[i-1]; {
-		case isNameByte(c), c >= 0x80 && !strings.Contains(line[i:end], "/"): // an import path is ASCII
+		case nameBytes[c], c >= 0x80 && !strings.Contains(line[i:end], "/"): // an import path is ASCII
 			i--
 		case strings.HasSuffix(line[limit:i], "[...]"):
 			i -= len("[...]")
@@ -70,8 +81,8 @@ func nameStart(line string, limit, end int) int {
 	for i < end && !isLetter(line[i]) && !isDigit(line[i]) { // a bullet, or a diff's sign
 		i++
 	}
-	if name := line[i:end]; name != "" && (isDigit(name[0]) || containsAny(name, ".log-", ".txt-", ".out-")) {
-		i += len(grepPrefix().FindString(name))
+	if first, _, _ := strings.Cut(line[i:end], "/"); strings.Contains(first, "-") {
+		i += len(grepPrefix().FindString(first))
 	}
 	return i
 }
@@ -97,7 +108,7 @@ func spelling(name string) string {
 // nameEnd walks forward over a function's name that no arguments follow.
 func nameEnd(line string, i int) int {
 	limit := min(len(line), i+maxName)
-	for i < limit && (isNameByte(line[i]) || line[i] >= 0x80 || strings.IndexByte("(*)[]", line[i]) >= 0) {
+	for i < limit && (nameBytes[line[i]] || line[i] >= 0x80 || strings.IndexByte("(*)[]", line[i]) >= 0) {
 		i++
 	}
 	return i
@@ -172,11 +183,16 @@ func afterHex(s, earlier string) string {
 // pathStart finds the start of the path that ends s. An absolute one may have
 // spaces in it.
 func pathStart(s string) int {
-	const separators = " \t\"'`=|"
-	start := strings.LastIndexAny(s, separators+",") + 1
+	wordStart := func(end int) int {
+		for end > 0 && !pathBounds[s[end-1]] {
+			end--
+		}
+		return end
+	}
+	start := wordStart(len(s))
 	// A word that ends in one of these is the end of a prefix.
 	for i := start; !isAbsolute(s[start:]) && i > 1 && s[i-1] == ' ' && strings.IndexByte(":|]", s[i-2]) < 0; {
-		i = strings.LastIndexAny(s[:i-1], separators) + 1
+		i = wordStart(i - 1)
 		if isAbsolute(s[i:]) {
 			start = i
 		}

@@ -172,6 +172,7 @@ func atBracket(line string, done, i int) Token {
 func atSpace(line string, done, i int) Token {
 	before, after := line[done:i], line[i+1:]
 	switch {
+	case after == "" || (after[0] != 'b' && after[0] != 'e' && after[0] != '0'):
 	case strings.HasSuffix(before, "created") && strings.HasPrefix(after, "by"):
 		return creator(line, i-len("created"))
 	case strings.HasSuffix(before, "frames") && strings.HasPrefix(after, "elided"):

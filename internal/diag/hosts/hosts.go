@@ -24,9 +24,9 @@ type Host struct {
 	Plugins []string
 	// PluginSide are parts of the names of functions that only its plugins run.
 	PluginSide []string
-	// PluginID is a pattern whose groups hold a plugin's name in a line of its log,
-	// where Plugins does not find it.
-	PluginID string
+	// PluginKeys stand straight before a plugin's name in its log, where Plugins
+	// does not find that.
+	PluginKeys []string
 	// Recovers are parts of the names of its functions, or its SDK's, that recover a
 	// panic, print it and go on.
 	Recovers []string
@@ -113,11 +113,11 @@ var All = []Host{
 	{Name: "pulumi", Title: "Pulumi", Plugins: []string{"pulumi-resource-"}},
 	{
 		Name: "grafana", Title: "Grafana", Module: "github.com/grafana/grafana",
-		PluginID:   `(?:^|logger=|\s)plugin\.(\w+-[\w-]+)|\bplugin(?:Id|ID)="?([\w-]+)`,
+		PluginKeys: []string{"logger=plugin.", " plugin.", "pluginId=", "pluginID="},
 		PluginSide: []string{"grafana-plugin-sdk-go/backend.(*dataSDKAdapter).", "grafana-plugin-sdk-go/backend/grpcplugin.(*dataGRPCServer)."},
 		Recovers:   []string{"grafana-plugin-sdk-go/backend.handlePanic", "grafana/pkg/middleware.Recovery"}, DebugLog: "GF_LOG_LEVEL=debug",
 	},
-	{Name: "mattermost", Title: "Mattermost", PluginID: `\bplugin_id"?[=:] ?"?([\w.-]+)`, PluginSide: []string{"plugin.(*hooksRPCServer)."}},
+	{Name: "mattermost", Title: "Mattermost", PluginKeys: []string{"plugin_id=", `"plugin_id":`}, PluginSide: []string{"plugin.(*hooksRPCServer)."}},
 	{
 		Name: "velero", Title: "Velero", Module: "github.com/vmware-tanzu/velero", Shared: []string{"pkg/plugin"}, Plugins: []string{"velero-plugin-"},
 		PluginSide: []string{"velero/pkg/plugin/framework.(*VolumeSnapshotterGRPCServer)", "ObjectStoreGRPCServer).", "ItemActionGRPCServer)."}, Recovers: []string{"framework/common.HandlePanic", "framework.handlePanic"}, DebugLog: "--log-level=debug",

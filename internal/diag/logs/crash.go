@@ -68,6 +68,12 @@ type crash struct {
 
 // addTrace takes a trace that has ended.
 func (p *parser) addTrace(t *trace) {
+	// A log that is full of traces has the same few again and again.
+	key := t.hash(p.seed)
+	if earlier, ok := p.repeats[key]; ok {
+		earlier.crash.counts[earlier.via] = min(earlier.crash.counts[earlier.via]+1, 1<<30)
+		return
+	}
 	found, shown := t.crash()
 	prefix := t.prefix + " " + t.stackPrefix
 	logged := p.pluginLogged(prefix, t.fields+t.suffix).at(t.first)
@@ -103,7 +109,15 @@ func (p *parser) addTrace(t *trace) {
 	if t.cut {
 		p.warn("a stack has more than %d frames; the outer ones are only counted", maxFrames)
 	}
-	p.add(c, via, 1)
+	if kept := p.add(c, via, 1); kept != nil && len(kept.spans) == maxSpans && len(p.repeats) < maxSymptoms && len(t.dump) == 0 {
+		p.repeats[key] = repeat{kept, via}
+	}
+}
+
+// A repeat says where to count a trace that has nothing new to show.
+type repeat struct {
+	crash *crash
+	via   channel
 }
 
 // believable reports whether a message with no stack is the runtime's, and not
@@ -119,8 +133,9 @@ func believable(c *diag.Crash, prefix string) bool {
 	return c.Cause == diag.CausePanic && c.Message != "" && startsText
 }
 
-// add counts a crash in with its earlier occurrences, if there are any.
-func (p *parser) add(c *crash, via channel, count int) {
+// add counts a crash in with its earlier occurrences, if there are any. It returns
+// the one that stands for them all, or nil if there is no room for another.
+func (p *parser) add(c *crash, via channel, count int) *crash {
 	c.who = p.versioned(c.who)
 	c.addVersion(c.who)
 	i := slices.IndexFunc(p.crashes, c.same)
@@ -128,12 +143,13 @@ func (p *parser) add(c *crash, via channel, count int) {
 		p.crashes[i].absorb(c)
 		c = p.crashes[i]
 	} else if !p.keep(c) {
-		return
+		return nil
 	}
 	if via != viaLogLine { // each of those gives the total so far
 		count = min(count, 1<<30) + c.counts[via]
 	}
 	c.counts[via] = min(max(count, c.counts[via]), 1<<30)
+	return c
 }
 
 // keep adds a distinct failure, if there is room.

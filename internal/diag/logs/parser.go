@@ -2,6 +2,7 @@ package logs
 
 import (
 	"fmt"
+	"hash/maphash"
 	"slices"
 	"strings"
 
@@ -15,8 +16,11 @@ type parser struct {
 	Options
 	traces reader
 	// banner is the latest announcement of a trace.
-	banner   banner
-	crashes  []*crash
+	banner  banner
+	crashes []*crash
+	// repeats has the traces that have been seen often, by their hashes.
+	repeats  map[uint64]repeat
+	seed     maphash.Seed
 	symptoms symptoms
 	versions map[string]statement
 	// host is the last one that the text named.
@@ -35,7 +39,7 @@ type parser struct {
 }
 
 func newParser(opts Options) *parser {
-	p := &parser{Options: opts, versions: map[string]statement{}}
+	p := &parser{Options: opts, repeats: map[uint64]repeat{}, seed: maphash.MakeSeed(), versions: map[string]statement{}}
 	p.symptoms.latest = map[[3]string]int{}
 	p.traces.opened, p.traces.closed = p.announce, p.addTrace
 	return p

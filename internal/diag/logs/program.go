@@ -110,22 +110,20 @@ func pluginNear(text string) program {
 	return p
 }
 
-// pluginIDs are the hosts' PluginID patterns, by the hosts' places in their table.
-var pluginIDs = func() (all []pattern) {
-	for _, h := range hosts.All {
-		all = append(all, compiled(h.PluginID))
-	}
-	return all
-}()
+// pluginID is what follows one of a host's PluginKeys. After a dot it is the end of
+// a logger's name, and only a dash tells it from the host's own loggers.
+var pluginID = compiled(`^(?:[=:][ "]*([\w.-]+)|\.(\w+-[\w-]+))`)
 
 // pluginLogged returns the plugin that a log line's prefix and fields name.
 func (p *parser) pluginLogged(prefix, fields string) program {
-	who, text := pluginIn(prefix), prefix+" "+fields
-	for i, h := range hosts.All {
-		if who.name == "" && h.PluginID != "" && strings.Contains(text, "plugin") {
-			who.name = pluginIDs[i].group(text)
-			if who.name != "" {
-				who.role, p.host = RolePlugin, h.Name
+	who, text := pluginIn(prefix), " "+prefix+" "+fields
+	for i := range hosts.All {
+		for _, key := range hosts.All[i].PluginKeys {
+			if _, value, ok := strings.Cut(text, key); ok && who.name == "" {
+				who.name = pluginID.group(key[len(key)-1:] + value)
+				if who.name != "" {
+					who.role, p.host = RolePlugin, hosts.All[i].Name
+				}
 			}
 		}
 	}

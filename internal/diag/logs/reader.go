@@ -55,8 +55,12 @@ func (r *reader) startLine(line logtext.Line, tokens []gotrace.Token) {
 	}
 	if first >= 0 {
 		start := tokens[first].Start
-		r.prefix = line.Text[max(0, start-maxPrefix):start]
-		r.writer = logtext.Writer(r.prefix)
+		prefix := line.Text[max(0, start-maxPrefix):start]
+		// The runtime prints a whole trace in a moment, so most of its lines have one prefix.
+		if strings.TrimRight(prefix, " \t") != strings.TrimRight(r.prefix, " \t") {
+			r.writer = logtext.Writer(prefix)
+		}
+		r.prefix = prefix
 	}
 }
 

@@ -1,6 +1,7 @@
 package logs
 
 import (
+	"hash/maphash"
 	"strings"
 
 	"github.com/plugsafe/plugsafe/diag"
@@ -232,4 +233,25 @@ func (t *trace) extent(c *diag.Crash) extent {
 		return onlyStack
 	}
 	return lowerFrames
+}
+
+// hash covers all that the trace's crash is made from, but for its lines' numbers.
+func (t *trace) hash(seed maphash.Seed) uint64 {
+	var h maphash.Hash
+	h.SetSeed(seed)
+	add := func(texts ...string) {
+		for _, text := range texts {
+			h.WriteString(text)
+			h.WriteByte(0)
+		}
+	}
+	logged := pluginIn(t.prefix + " " + t.stackPrefix)
+	add(t.words, t.Message, t.lead, t.writer, logged.name, logged.version, t.fields, t.banner.who.name, t.banner.who.version, t.banner.function, t.Failed.State)
+	for _, f := range t.sites {
+		add(f.Function, f.File)
+	}
+	for _, f := range t.System {
+		add(f.Function)
+	}
+	return h.Sum64()
 }

@@ -77,6 +77,9 @@ func (p *parser) state(who program, s spot) {
 		return
 	}
 	differs := seen && earlier.version != who.version
+	if earlier.version != who.version {
+		clear(p.repeats) // the same trace now shows one more version
+	}
 	open := differs && !earlier.used || earlier.doubtful
 	p.versions[who.name] = statement{version: who.version, line: s.no(), varied: differs || earlier.varied, doubtful: open && !inRun}
 }

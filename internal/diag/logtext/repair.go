@@ -22,10 +22,35 @@ func Repair(lines []Line, emit func([]Line)) {
 	p := peeler{emit: emit, out: make([]Line, 0, len(lines))}
 	for _, l := range unwrap(lines) {
 		p.no = l.No
-		p.peel("", l.Text, "", 0)
+		if isPlain(l.Text) {
+			p.add(Line{No: l.No, Text: strings.TrimSpace(l.Text)})
+		} else {
+			p.peel("", l.Text, "", 0)
+		}
 	}
 	emit(p.out)
 }
+
+// marks has the bytes with which any damage that a peeler undoes starts or ends.
+var marks = func() (set [256]bool) {
+	for _, c := range []byte("\x1b\r\"\\#%<\xe2\xef") {
+		set[c] = true
+	}
+	return set
+}()
+
+// isPlain spares most lines of a trace the search for each sort of damage.
+func isPlain(s string) bool {
+	for i := range len(s) {
+		if marks[s[i]] {
+			return false
+		}
+	}
+	return !strings.HasSuffix(s, "=") && !mayBeColoured(s)
+}
+
+// mayBeColoured reports whether a line is red, or resets the colour.
+func mayBeColoured(s string) bool { return strings.Contains(s, "[0m") || strings.Contains(s, "31m") }
 
 // A peeler takes layers of escapes off lines.
 type peeler struct {
@@ -61,8 +86,11 @@ func (p *peeler) peelLine(prefix, line, fields string, depth int) {
 	if fields != "" {
 		fields = " " + strings.TrimSpace(fields)
 	}
-	text := tidy(prefix+line) + fields
-	p.out, p.size = append(p.out, Line{p.no, text, len(fields)}), p.size+len(text)
+	p.add(Line{p.no, tidy(prefix+line) + fields, len(fields)})
+}
+
+func (p *peeler) add(l Line) {
+	p.out, p.size = append(p.out, l), p.size+len(l.Text)
 	if len(p.out) == maxBatchLines || p.size > maxBatchSize {
 		p.emit(p.out)
 		p.out, p.size = p.out[:0], 0
@@ -76,8 +104,7 @@ func uncolour(s string) string {
 	if strings.IndexByte(s, 0x1b) >= 0 {
 		s = printable.Clean(s)
 	}
-	// A coloured line is red, or resets the colour.
-	if !containsAny(s, "[0m", "31m") {
+	if !mayBeColoured(s) {
 		return s
 	}
 	var b strings.Builder

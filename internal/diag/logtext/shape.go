@@ -10,15 +10,15 @@ import (
 
 // sameShape reports whether two words differ only in their numbers and ids.
 func sameShape(a, b string) bool {
-	if a == b {
-		return true
-	}
 	rest, ok := cutShape(a, b)
 	return ok && rest == ""
 }
 
 // cutShape removes from the start of a what has the shape of b.
 func cutShape(a, b string) (rest string, ok bool) {
+	if a == b {
+		return "", true
+	}
 	for a != "" && b != "" {
 		i, j := runLen(a), runLen(b)
 		if a[:i] != b[:j] && (!hasDigit(a[:i]) || !hasDigit(b[:j])) {
@@ -37,25 +37,39 @@ func runLen(s string) int {
 	return max(i, 1)
 }
 
-func hasDigit(s string) bool { return strings.ContainsAny(s, "0123456789") }
+func hasDigit(s string) bool {
+	for i := range len(s) {
+		if isDigit(s[i]) {
+			return true
+		}
+	}
+	return false
+}
 
 func isSpace(c byte) bool { return c == ' ' || c == '\t' }
 
 func firstWord(s string) (word, rest string) {
-	i := 0
-	for i < len(s) && isSpace(s[i]) {
-		i++
+	for s != "" && isSpace(s[0]) {
+		s = s[1:]
 	}
-	j := i
-	for j < len(s) && !isSpace(s[j]) {
-		j++
+	end := strings.IndexByte(s, ' ')
+	if end < 0 {
+		end = len(s)
 	}
-	return s[i:j], s[j:]
+	if tab := strings.IndexByte(s[:end], '\t'); tab >= 0 {
+		end = tab
+	}
+	return s[:end], s[end:]
 }
 
 func lastWord(s string) (rest, word string) {
-	s = strings.TrimRight(s, " \t")
-	i := strings.LastIndexAny(s, " \t") + 1
+	for s != "" && isSpace(s[len(s)-1]) {
+		s = s[:len(s)-1]
+	}
+	i := len(s)
+	for i > 0 && !isSpace(s[i-1]) {
+		i--
+	}
 	return s[:i], s[i:]
 }
 
@@ -148,6 +162,9 @@ func Payload(line, previous string) (start int) {
 
 // IsLevel reports whether a word is a log level, such as "[DEBUG]".
 func IsLevel(word string) bool {
+	if len(word) > len(`level="debug"`) {
+		return false
+	}
 	switch strings.Trim(strings.TrimPrefix(word, "level="), `[]:"`) {
 	case "TRACE", "DEBUG", "INFO", "WARN", "ERROR", "ERR":
 		return true

@@ -56,6 +56,9 @@ var splitPhrase = lazy.Regexp(`(?:fatal\nerror:|runtime\nstack:|created\nby|fram
 
 // continuation returns what next adds to text, whose last piece so far is line.
 func (w wrapping) continuation(line, text, next string) (string, bool) {
+	if w.width == 0 && endsFrame(text) {
+		return "", false
+	}
 	_, last := lastWord(text)
 	if w.width > 0 && w.full(line, last) && (!w.atWords || isPath(last)) {
 		rest := dropWords(next, w.margin)
@@ -158,9 +161,12 @@ func detect(lines []Line) (w wrapping) {
 
 // breaks reports whether a line of a trace or a log seems to go on in the next.
 func breaks(line, next string) bool {
+	if endsFrame(line) {
+		return false
+	}
 	_, last := lastWord(line)
 	_, nextLast := lastWord(next)
-	if endsFrame(line) || startsEntry(next) || sameShape(last, nextLast) { // that is a logger's suffix
+	if startsEntry(next) || sameShape(last, nextLast) { // that is a logger's suffix
 		return false
 	}
 	shared := sharedWords(line, next)
@@ -190,15 +196,15 @@ func endsMidFrame(line, next string) bool {
 
 // endsFrame reports whether s ends as a whole line of a trace does.
 func endsFrame(s string) bool {
+	if strings.HasSuffix(s, ")") {
+		open := strings.LastIndexAny(s, "( ")
+		return open < 1 || s[open-1:open+1] != ".(" // not a receiver
+	}
 	_, word := lastWord(s)
-	place := strings.TrimRight(word, "0123456789")
-	switch {
-	case strings.HasSuffix(word, ")"):
-		open := strings.LastIndexByte(word, '(')
-		return open < 1 || word[open-1] != '.' // not a receiver
-	case strings.HasPrefix(word, "+0x"), strings.HasPrefix(word, "pc=0x"):
+	if strings.HasPrefix(word, "+0x") || strings.HasPrefix(word, "pc=0x") {
 		return !strings.HasSuffix(word, "x")
 	}
+	place := strings.TrimRight(word, "0123456789")
 	return strings.HasSuffix(word, "]:") || (len(place) < len(word) && strings.HasSuffix(place, ".go:"))
 }
 
