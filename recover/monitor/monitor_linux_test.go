@@ -253,10 +253,11 @@ func TestNoLineIsLostOrReordered(t *testing.T) {
 
 func TestWithoutItsSidecarThePluginDiesAsItAlwaysDid(t *testing.T) {
 	r := start(t)
+	pipe := procfs.Inode(r.cmd.Process.Pid, 2)
 	if err := syscall.Kill(r.sidecar, syscall.SIGKILL); err != nil {
 		t.Fatal(err)
 	}
-	r.call("sleep 500ms")
+	testkit.Eventually(t, "the plugin has its stderr back", func() bool { return procfs.Inode(r.cmd.Process.Pid, 2) != pipe })
 	_, _ = testplugin.Call(ctx, r.conn, "goroutine")
 	testkit.Contains(t, r.endQuietly(), "\npanic: runtime error: invalid memory address")
 }

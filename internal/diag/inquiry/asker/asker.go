@@ -4,7 +4,6 @@ package asker
 import (
 	"context"
 	"encoding/json"
-	"maps"
 	"net"
 	"os"
 	"slices"
@@ -28,7 +27,7 @@ type Asker struct {
 	listener *net.UnixListener
 
 	mu      sync.Mutex
-	plugins map[*plugin]bool
+	plugins []*plugin
 }
 
 // Listen makes the socket, and returns the entry for a plugin's environment.
@@ -37,23 +36,31 @@ func (a *Asker) Listen(path string) (env string, err error) {
 	if err != nil {
 		return "", err
 	}
-	a.plugins = map[*plugin]bool{}
 	go func() {
-		defer a.listener.Close()
-		for conn, err := a.listener.Accept(); err == nil; conn, err = a.listener.Accept() {
-			go a.follow(conn)
-		}
+		a.acceptAll()
+		// StopListening has ended that, perhaps with a connection still in the queue.
+		_ = a.listener.SetDeadline(time.Now().Add(100 * time.Millisecond))
+		a.acceptAll()
+		_ = a.listener.Close()
 	}()
 	return inquiry.Variable + "=" + path, nil
+}
+
+func (a *Asker) acceptAll() {
+	for {
+		conn, err := a.listener.Accept()
+		if err != nil {
+			return
+		}
+		go a.follow(conn)
+	}
 }
 
 // StopListening removes the socket. Plugins that have connected can still be asked.
 func (a *Asker) StopListening() {
 	if a.listener != nil {
-		a.listener.SetUnlinkOnClose(false)
 		_ = os.Remove(a.listener.Addr().String())
-		// Not at once, since the last connection may not have been accepted yet.
-		_ = a.listener.SetDeadline(time.Now().Add(time.Second))
+		_ = a.listener.SetDeadline(time.Now())
 	}
 }
 
@@ -68,7 +75,7 @@ type plugin struct {
 func (a *Asker) follow(conn net.Conn) {
 	p := &plugin{conn, make(chan inquiry.Answer, 1), make(chan struct{}, 1)}
 	a.mu.Lock()
-	a.plugins[p] = true
+	a.plugins = append(a.plugins, p)
 	a.mu.Unlock()
 	for decoder := json.NewDecoder(conn); ; {
 		var answer inquiry.Answer
@@ -80,7 +87,7 @@ func (a *Asker) follow(conn net.Conn) {
 	close(p.answers)
 	_ = conn.Close()
 	a.mu.Lock()
-	delete(a.plugins, p)
+	a.plugins = slices.DeleteFunc(a.plugins, func(other *plugin) bool { return other == p })
 	a.mu.Unlock()
 }
 
@@ -113,7 +120,7 @@ func (p *plugin) ask(ctx context.Context, q inquiry.Question) (answer inquiry.An
 // Ask returns where the calls in flight wait, and the processes that answered.
 func (a *Asker) Ask(ctx context.Context, q inquiry.Question) (calls []*diag.Crash, answered []int) {
 	a.mu.Lock()
-	plugins := slices.Collect(maps.Keys(a.plugins))
+	plugins := slices.Clone(a.plugins)
 	a.mu.Unlock()
 	for _, p := range plugins {
 		if answer, ok := p.ask(ctx, q); ok {

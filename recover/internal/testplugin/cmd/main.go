@@ -48,10 +48,7 @@ func main() {
 	flag.Parse()
 	opts := guard.Options{Name: "test-plugin", Version: "1.0.0"}
 	if *slowFile != "" {
-		opts.Reporters = []report.Reporter{report.Func(func(_ context.Context, c *diag.Crash) error {
-			time.Sleep(300 * time.Millisecond)
-			return os.WriteFile(*slowFile, []byte(c.Markdown()), 0o600)
-		})}
+		opts.Reporters = []report.Reporter{slowReporter(*slowFile)}
 	}
 	g = guard.New(opts)
 	if *monitored {
@@ -80,6 +77,18 @@ func main() {
 		pluginguard.Serve(g, config)
 	}
 	do(context.Background(), nil, *after)
+}
+
+// A slowReporter writes a crash to its file, and a flush to one beside that.
+type slowReporter string
+
+func (file slowReporter) Report(_ context.Context, c *diag.Crash) error {
+	time.Sleep(300 * time.Millisecond)
+	return os.WriteFile(string(file), []byte(c.Markdown()), 0o600)
+}
+
+func (file slowReporter) Flush(context.Context) error {
+	return os.WriteFile(string(file)+".flushed", nil, 0o600)
 }
 
 func service(broker *plugin.GRPCBroker) testplugin.Service {
