@@ -38,48 +38,30 @@ func startSidecar(g *core.Guard, o options) bool {
 	return true
 }
 
+// launch starts the sidecar, and points descriptor 2 at it.
 func launch() (l *link, process *os.Process, err error) {
-	var ours, theirs []int
+	// Children inherit descriptor 2 and may outlive us, but they get none of these.
+	// So the control socket closes exactly when we end.
+	stderr, errStderr := unix.FcntlInt(2, unix.F_DUPFD_CLOEXEC, 3)
+	null, errNull := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	memory, errMemory := unix.MemfdCreate("plugsafe", unix.MFD_CLOEXEC)
+	control, errControl := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	var pipe [2]int
+	errPipe := unix.Pipe2(pipe[:], unix.O_CLOEXEC)
 	defer func() {
+		closeAll(null, memory, pipe[1], control[1])
 		if err != nil {
-			theirs = append(theirs, ours...)
-		}
-		for _, fd := range theirs {
-			_ = unix.Close(fd)
+			closeAll(stderr, pipe[0], control[0])
 		}
 	}()
-	l = &link{ended: make(chan struct{}), restored: make(chan struct{})}
-	if l.stderr, err = unix.FcntlInt(2, unix.F_DUPFD_CLOEXEC, 3); err != nil {
+	if err := errors.Join(errStderr, errNull, errMemory, errControl, errPipe, unix.Ftruncate(memory, int64(sidecar.Size))); err != nil {
 		return nil, nil, err
 	}
-	ours = append(ours, l.stderr)
-	null, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	shared, err := sidecar.Map(memory)
 	if err != nil {
 		return nil, nil, err
 	}
-	theirs = append(theirs, null)
-	memory, err := unix.MemfdCreate("plugsafe", unix.MFD_CLOEXEC)
-	if err != nil {
-		return nil, nil, err
-	}
-	theirs = append(theirs, memory)
-	var pipe [2]int
-	if err = unix.Pipe2(pipe[:], unix.O_CLOEXEC); err != nil {
-		return nil, nil, err
-	}
-	l.pipe, ours, theirs = pipe[0], append(ours, pipe[0]), append(theirs, pipe[1])
-	// Children inherit descriptor 2 and may outlive us, but they do not get this.
-	control, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, nil, err
-	}
-	l.control, ours, theirs = control[0], append(ours, control[0]), append(theirs, control[1])
-	if err = unix.Ftruncate(memory, int64(sidecar.Size)); err != nil {
-		return nil, nil, err
-	}
-	if l.shared, err = sidecar.Map(memory); err != nil {
-		return nil, nil, err
-	}
+	l = &link{shared: shared, stderr: stderr, pipe: pipe[0], control: control[0], ended: make(chan struct{}), restored: make(chan struct{})}
 	l.shared.Plugin, l.shared.Host = int32(os.Getpid()), int32(os.Getppid())
 
 	pid, err := syscall.ForkExec("/proc/self/exe", append([]string{"plugsafe-monitor"}, os.Args...), &syscall.ProcAttr{
@@ -95,10 +77,19 @@ func launch() (l *link, process *os.Process, err error) {
 		return nil, nil, err
 	}
 	process, _ = os.FindProcess(pid) // never fails on Unix
-	if err = unix.Dup3(pipe[1], 2, 0); err != nil {
+	if err := unix.Dup3(pipe[1], 2, 0); err != nil {
 		return nil, nil, errors.Join(err, process.Kill())
 	}
 	return l, process, nil
+}
+
+// closeAll passes over the 0 or -1 that a failed call leaves, and the standard streams.
+func closeAll(descriptors ...int) {
+	for _, fd := range descriptors {
+		if fd > 2 {
+			_ = unix.Close(fd)
+		}
+	}
 }
 
 // supervise gives the plugin its stderr back if the sidecar dies or stalls.
@@ -121,9 +112,11 @@ func (l *link) supervise(process *os.Process) {
 			return
 		case <-ticker.C:
 		}
+		missed++
 		if latest := l.shared.Heartbeat.Load(); latest != beat {
 			beat, missed = latest, 0
-		} else if missed++; missed == tolerated {
+		}
+		if missed == tolerated {
 			_ = process.Kill()
 		}
 	}
@@ -144,10 +137,8 @@ func (l *link) restore() {
 		if n <= 0 {
 			break
 		}
-		if n, err = pipe.Read(buf); err != nil {
-			break
-		}
-		if _, err = stderr.Write(buf[:n]); err != nil {
+		n, errRead := pipe.Read(buf)
+		if _, err := stderr.Write(buf[:n]); err != nil || errRead != nil {
 			break
 		}
 	}

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path"
@@ -46,7 +47,7 @@ func ReadMemory(root fs.FS) (m Memory) {
 	// are missing: walking up covers that, and finds a limit set further out.
 	for group = path.Clean("/" + group); ; group = path.Dir(group) {
 		dir := path.Join(mount, group)
-		if n := number(text(root, path.Join(dir, limit))); n > 0 && n < noLimit && (m.Limit == 0 || n < m.Limit) {
+		if n := number(text(root, path.Join(dir, limit))); n > 0 && n < cmp.Or(m.Limit, noLimit) {
 			m.Limit = n
 		}
 		if _, count, ok := strings.Cut("\n"+text(root, path.Join(dir, events)), "\noom_kill "); ok && !m.Counted {

@@ -155,7 +155,8 @@ func tapTFLint(cmd *exec.Cmd, o Options, log io.Writer) (finish func()) {
 		return slices.ContainsFunc(cmd.Args[1:], func(arg string) bool { return strings.HasPrefix(arg, prefix) })
 	}
 	// With both flags, a worker's log would end up inside the JSON or XML.
-	if proc.Logs("TFLINT_LOG") || (has("--recursive") && (has("--format") || has("-f"))) {
+	logWouldSpoilOutput := has("--recursive") && (has("--format") || has("-f"))
+	if proc.Logs("TFLINT_LOG") || logWouldSpoilOutput {
 		tapStderr(cmd, io.MultiWriter(log, os.Stderr))
 		return func() {}
 	}
