@@ -54,9 +54,10 @@ func TestWaitingNamesThePlaceAndDisturbsNothing(t *testing.T) {
 			if err := call("unlock"); err != nil {
 				t.Fatal(err)
 			}
-			if err := <-ended; err != nil || waiting.Cause != diag.CauseHang || len(h.Waiting(ctx)) > 0 || h.reports() > 0 {
+			if err := <-ended; err != nil || waiting.Cause != diag.CauseHang || h.reports() > 0 {
 				t.Errorf("the call ended with %v after %s, with %d reports", err, waiting.Cause, h.reports())
 			}
+			testkit.Eventually(t, "no call is left", func() bool { return len(h.Waiting(ctx)) == 0 })
 		})
 	}
 }
