@@ -14,7 +14,6 @@ import (
 	"go/token"
 	"go/types"
 	"regexp"
-	"slices"
 	"strings"
 
 	"golang.org/x/tools/go/analysis"
@@ -25,7 +24,8 @@ import (
 // Analyzer reports what a guard does not cover. It skips tests and generated
 // files, and any line with the comment //plugsafe:ignore.
 //
-// Its flag "locks" also reports locks that a recovered panic would leave held.
+// Its one flag, "locks", turns off the check for locks that a recovered panic
+// would leave held.
 var Analyzer = &analysis.Analyzer{
 	Name:     "plugsafe",
 	Doc:      "find and fix the code in a plugin that plugsafe's guards do not cover",
@@ -37,7 +37,7 @@ var Analyzer = &analysis.Analyzer{
 var reportLocks bool
 
 func init() {
-	Analyzer.Flags.BoolVar(&reportLocks, "locks", false, "also report locks and semaphore slots that are released without defer")
+	Analyzer.Flags.BoolVar(&reportLocks, "locks", true, "report locks and semaphore slots that are released without defer")
 }
 
 type cursor = inspector.Cursor
@@ -113,9 +113,6 @@ func (u *unit) checkFile(top cursor) error {
 	f.checkMethods()
 	f.checkCallbacks()
 	f.checkRecovers()
-	if f.importsTesting() {
-		return f.publish()
-	}
 	f.checkResources()
 	f.checkGoroutines()
 	if reportLocks {
@@ -124,10 +121,18 @@ func (u *unit) checkFile(top cursor) error {
 	return f.publish()
 }
 
-// importsTesting picks out the helpers of acceptance tests. The providers that
-// they make and the goroutines that they start are no part of the plugin.
-func (f *file) importsTesting() bool {
-	return slices.ContainsFunc(f.syntax.Imports, func(spec *ast.ImportSpec) bool { return spec.Path.Value == `"testing"` })
+// inTestHelper reports whether c is in a function that takes a test. Some
+// providers keep those among their other code.
+func (u *unit) inTestHelper(c cursor) bool {
+	for function := range c.Enclosing(functionNodes...) {
+		signature, _ := partsOf(function)
+		for _, field := range signature.Params.List {
+			if t := u.info.TypeOf(field.Type); isPointerTo(t, "testing", "T") || isType(t, "testing", "TB") {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 var ignoreComment = regexp.MustCompile(`(//|/\*)\s*plugsafe:ignore\b`)
@@ -154,7 +159,7 @@ func (f *file) ignoredLines() map[int]bool {
 // whether it could.
 func (f *file) report(c cursor, category, message string, repair func(*fix) bool) {
 	node := c.Node()
-	if f.ignored[f.line(node.Pos())] {
+	if f.ignored[f.line(node.Pos())] || f.inTestHelper(c) {
 		return
 	}
 	found := finding{Diagnostic: analysis.Diagnostic{Pos: node.Pos(), End: node.End(), Category: category, Message: message}}

@@ -11,14 +11,5 @@ import (
 // The cases import small stand-ins for the SDKs. The command's tests check that
 // the golden files compile and need no further fix, and write them with -update.
 func TestFindingsAndFixes(t *testing.T) {
-	analysistest.RunWithSuggestedFixes(t, analysistest.TestData(), analysis.Analyzer,
-		"cases/serve", "cases/callbacks", "cases/methods", "cases/recovers", "cases/goroutines")
-}
-
-func TestLocks(t *testing.T) {
-	if err := analysis.Analyzer.Flags.Set("locks", "true"); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = analysis.Analyzer.Flags.Set("locks", "false") })
-	analysistest.Run(t, analysistest.TestData(), analysis.Analyzer, "cases/locks")
+	analysistest.RunWithSuggestedFixes(t, analysistest.TestData(), analysis.Analyzer, "cases/...")
 }

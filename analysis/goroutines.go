@@ -235,7 +235,10 @@ func (x *fix) deferRecover(err string) string {
 
 // quietPaths are packages whose functions are taken never to panic. Reporting a
 // goroutine that only waits, signals or logs would be noise.
-var quietPaths = []string{"context", "errors", "fmt", "log", "os/signal", "sync", "sync/atomic", "time", errgroupPath, semaphorePath, guardPath}
+var quietPaths = []string{
+	"context", "errors", "fmt", "log", "os/signal", "sync", "sync/atomic", "time",
+	errgroupPath, semaphorePath, guardPath, tflogPath,
+}
 
 // isQuietFunction reports whether calling fn is taken never to panic.
 func (u *unit) isQuietFunction(fn ast.Expr) bool {

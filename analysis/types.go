@@ -23,6 +23,7 @@ const (
 	frameworkPath = "github.com/hashicorp/terraform-plugin-framework"
 	protocolPath  = "github.com/hashicorp/terraform-plugin-go"
 	testingPath   = "github.com/hashicorp/terraform-plugin-testing"
+	tflogPath     = "github.com/hashicorp/terraform-plugin-log/tflog"
 	goPluginPath  = "github.com/hashicorp/go-plugin"
 	tflintPath    = "github.com/terraform-linters/tflint-plugin-sdk"
 

@@ -18,7 +18,7 @@ import (
 func init() { register.Plugin(plugsafe.Analyzer.Name, newPlugin) }
 
 type plugin struct {
-	Locks bool `json:"locks"`
+	Locks *bool `json:"locks"` // on unless it is set
 }
 
 func newPlugin(settings any) (register.LinterPlugin, error) {
@@ -30,7 +30,7 @@ func newPlugin(settings any) (register.LinterPlugin, error) {
 }
 
 func (p plugin) BuildAnalyzers() ([]*analysis.Analyzer, error) {
-	err := plugsafe.Analyzer.Flags.Set("locks", strconv.FormatBool(p.Locks))
+	err := plugsafe.Analyzer.Flags.Set("locks", strconv.FormatBool(p.Locks == nil || *p.Locks))
 	return []*analysis.Analyzer{plugsafe.Analyzer}, err
 }
 

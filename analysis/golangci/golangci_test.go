@@ -12,7 +12,7 @@ func TestSettings(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for want, settings := range map[string]any{"true": map[string]any{"locks": true}, "false": nil} {
+	for want, settings := range map[string]any{"false": map[string]any{"locks": false}, "true": nil} {
 		plugin, err := newPlugin(settings)
 		if err != nil {
 			t.Fatal(err)

@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/plugsafe/plugsafe/analysis"
 )
 
 var update = flag.Bool("update", false, "write the analyzer's golden files")
@@ -222,10 +224,10 @@ func TestTheCacheFollowsEditsFlagsAndTags(t *testing.T) {
 	const locks = "package locks\n\nfunc f(slots chan int) {\n\tslots <- 1\n\tf(slots)\n\t<-slots\n}\n"
 	put(t, "locks/locks.go", locks)
 	put(t, "locks/tagged.go", "//go:build extra\n\npackage locks\n\nfunc g() { go g() }\n")
-	t.Cleanup(func() { vet(t, "-locks=false ./locks", 0) })
+	t.Cleanup(func() { _ = analysis.Analyzer.Flags.Set("locks", "true") })
 
-	vet(t, "./locks", 0)
-	vet(t, "-tags extra ./locks", exitFindings, "tagged.go:5")
+	vet(t, "-locks=false ./locks", 0)
+	vet(t, "-locks=false -tags extra ./locks", exitFindings, "tagged.go:5")
 	first := vet(t, "-locks ./...", exitFindings, "locks.go:4")
 	if again := vet(t, "-locks ./...", exitFindings); again != first {
 		t.Errorf("first:\n%s\nagain:\n%s", first, again)
@@ -251,7 +253,7 @@ func TestUnderGoVet(t *testing.T) {
 	check(t, err)
 	newModule(t)
 	t.Setenv("TEST_AS_COMMAND", "1")
-	output, err := exec.Command("go", "vet", "-vettool="+self, "-locks", ".").CombinedOutput()
+	output, err := exec.Command("go", "vet", "-vettool="+self, "-locks=false", ".").CombinedOutput()
 	if err == nil || !strings.Contains(string(output), "main.go:6:2: plugin.Serve has no guard") {
 		t.Errorf("%v:\n%s", err, output)
 	}

@@ -60,7 +60,7 @@ func wouldHang(group *errgroup.Group, mu *sync.Mutex, results chan error, slots 
 		return err
 	})
 	group.Go(func() error { // want `leave others waiting`
-		mu.Lock()
+		mu.Lock() // want `leave mu held`
 		err := work()
 		mu.Unlock()
 		return err
