@@ -238,3 +238,29 @@ func BenchmarkScrub(b *testing.B) {
 		})
 	}
 }
+
+// pieces are what the scans look for, which a fuzzer is slow to put together.
+var pieces = []string{
+	"password", "token", "api_key", "Authorization", "Bearer", "Basic", "sig", "invalid port ", "cty.StringVal(", "a.B{", "https", "://", "=>",
+	"-----BEGIN ", "PRIVATE KEY", "-----END ", "-----", "ghp_", "eyJ", "Q~", "/home/", "Users", "C:", "/c/", "file://", `\u`, "d83d", "&#", "0x", "e+",
+	":", "=", " ", "\n", `"`, `\"`, "'", `\`, "@", "/", "?", "&", ";", "%", "%20", ".", "+", "[", "{", "12", "é", "\x1b[", "\xff", "hunter2x", "abcdefghijklmnopqrstuvwx",
+}
+
+// Scrubbing runs while a panic is being handled, so it must never panic itself.
+func TestAnyMixOfPiecesIsScrubbed(t *testing.T) {
+	random := rand.New(rand.NewSource(1))
+	mix := func(most int) (text string) {
+		for range random.Intn(most) {
+			text += pieces[random.Intn(len(pieces))]
+		}
+		return text
+	}
+	for range 20_000 {
+		text := mix(12)
+		got := Generated(New([]string{"hunter2x", mix(4)}).Scrub(text, random.Intn(100)))
+		if !utf8.ValidString(got) || strings.Contains(got, "hunter") {
+			t.Fatalf("%q became %q", text, got)
+		}
+		PossibleCredentials(mix(3), text)
+	}
+}

@@ -21,7 +21,7 @@ func shapeSpans(text string) (spans []span) {
 			found(privateKey(text, i))
 		case c == '"':
 			found(urlErrorPiece(text, i))
-		case (c == ' ' || c == '%') && endsWith(text[:i], "bearer"):
+		case (isSpace(c) || c == '%') && endsWith(text[:i], "bearer"):
 			found(bearerToken(text, i))
 		}
 	}
