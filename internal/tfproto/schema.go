@@ -1,8 +1,8 @@
 package tfproto
 
 import (
-	"cmp"
 	"slices"
+	"sort"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
@@ -48,8 +48,8 @@ type Attribute struct {
 	Nested  *Block
 	Nesting Nesting
 
-	Required, Optional, Computed     bool
-	Sensitive, WriteOnly, Deprecated bool
+	Required, Optional, Computed bool
+	Sensitive, WriteOnly         bool
 }
 
 // A NestedBlock is a part of a block that is written as name { … }.
@@ -80,10 +80,10 @@ type Function struct {
 
 // A Parameter is one of a function's parameters.
 type Parameter struct {
-	Name                    string
-	Description             string
-	Type                    Type
-	AllowNull, AllowUnknown bool
+	Name        string
+	Description string
+	Type        Type
+	AllowNull   bool
 }
 
 // Names returns the sorted names of the types or functions in a section.
@@ -109,11 +109,6 @@ func (s Schema) Block(section Section, name string) *Block {
 		return readBlock(block)
 	}
 	return nil
-}
-
-// Version returns the version of a resource's schema, which its states carry.
-func (s Schema) Version(resource string) int64 {
-	return Get[int64](s.entry(Resources, resource), "version")
 }
 
 // Function returns the parameters of a function.
@@ -176,8 +171,9 @@ func readBlock(m protoreflect.Message) *Block {
 			MaxItems: int(Get[int64](nested, "max_items")),
 		})
 	}
-	slices.SortFunc(b.Attributes, func(x, y Attribute) int { return cmp.Compare(x.Name, y.Name) })
-	slices.SortFunc(b.Blocks, func(x, y NestedBlock) int { return cmp.Compare(x.Name, y.Name) })
+	// The generic sort would add a copy of itself for each type to every provider.
+	sort.Slice(b.Attributes, func(i, j int) bool { return b.Attributes[i].Name < b.Attributes[j].Name })
+	sort.Slice(b.Blocks, func(i, j int) bool { return b.Blocks[i].Name < b.Blocks[j].Name })
 	return b
 }
 
@@ -191,7 +187,6 @@ func readAttribute(m protoreflect.Message) Attribute {
 		Computed:    Get[bool](m, "computed"),
 		Sensitive:   Get[bool](m, "sensitive"),
 		WriteOnly:   Get[bool](m, "write_only"),
-		Deprecated:  Get[bool](m, "deprecated"),
 	}
 	if object := Child(m, "nested_type"); object != nil {
 		a.Nested = readBlock(object)
@@ -202,10 +197,9 @@ func readAttribute(m protoreflect.Message) Attribute {
 
 func readParameter(m protoreflect.Message) Parameter {
 	return Parameter{
-		Name:         Get[string](m, "name"),
-		Description:  Get[string](m, "description"),
-		Type:         ParseType(Get[[]byte](m, "type")),
-		AllowNull:    Get[bool](m, "allow_null_value"),
-		AllowUnknown: Get[bool](m, "allow_unknown_values"),
+		Name:        Get[string](m, "name"),
+		Description: Get[string](m, "description"),
+		Type:        ParseType(Get[[]byte](m, "type")),
+		AllowNull:   Get[bool](m, "allow_null_value"),
 	}
 }
