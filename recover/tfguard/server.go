@@ -136,7 +136,7 @@ func (s *server) admit(c *call) *failure {
 	case s.refuse && s.first != nil && c.operation().changes:
 		return &failure{call: c, how: refused, crash: s.first}
 	}
-	if c.method == "Stop" || c.method == "StopProvider" {
+	if operations[c.method] == stopping {
 		s.stopping = true
 	}
 	s.inFlight[c] = struct{}{}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"io"
 	"os"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -40,19 +39,9 @@ func (g *Guard) answer(conn io.ReadWriteCloser, calls *callTable) {
 		}
 		answer := inquiry.Answer{PID: os.Getpid(), Calls: calls.olderThan(q.OlderThan)}
 		if len(answer.Calls) > 0 {
-			answer.Build, answer.Dump = g.Build(), allStacks()
+			answer.Build, answer.Dump = g.Build(), string(Traces(true))
 		}
 		_ = json.NewEncoder(conn).Encode(answer) // if the asker has gone, the next read fails
-	}
-}
-
-func allStacks() string {
-	const most = 64 << 20
-	for size := 256 << 10; ; size *= 4 {
-		buf := make([]byte, size)
-		if n := runtime.Stack(buf, true); n < size || size == most {
-			return string(buf[:n])
-		}
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/diag/scrub"
 	"github.com/plugsafe/plugsafe/internal/report/publish"
 	"github.com/plugsafe/plugsafe/report"
 )
@@ -40,10 +41,9 @@ type Guard struct {
 	build     diag.Build
 	publisher *publish.Publisher
 
-	secrets processSecrets
-
-	stacks stackCache
-	exits  exitLog
+	// secrets are those that every crash of the guard is scrubbed of.
+	secrets scrub.Process
+	stacks  stackCache
 }
 
 // New returns a guard.

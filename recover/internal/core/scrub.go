@@ -17,9 +17,6 @@ import (
 // that it still recognises a secret that lies across it.
 const ruleMargin = 1024
 
-// processSecrets are the secrets that every crash of a guard is scrubbed of.
-type processSecrets = scrub.Process
-
 // maxLogLine is the size of a line of a crash's Log or Shape.
 const maxLogLine = 300
 
