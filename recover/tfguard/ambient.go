@@ -85,9 +85,6 @@ func (t *callTable) findBehind() *call {
 	return t.calls[tree.Ancestor(id, slices.Collect(maps.Keys(t.calls)))]
 }
 
-// callOfThisGoroutine returns the call whose handler is running here, or nil.
-func (s *server) callOfThisGoroutine() *call { return running.find() }
-
 // contextOfCall returns ctx if it belongs to a call, or else the context of the
 // call that is running on this goroutine, if there is one.
 func contextOfCall(ctx context.Context) context.Context {
