@@ -102,7 +102,8 @@ func (h *host) visit(ctx context.Context, t *task) error {
 	scope := &hcl.EvalContext{Functions: functions, Variables: map[string]cty.Value{"task": cty.ObjectVal(finished)}}
 	each, diags := cty.TupleVal([]cty.Value{cty.True}), hcl.Diagnostics(nil)
 	if attribute := t.attributes["each"]; attribute != nil {
-		if each, diags = attribute.Expr.Value(scope); diags.HasErrors() {
+		each, diags = attribute.Expr.Value(scope)
+		if diags.HasErrors() {
 			return diags
 		}
 	}

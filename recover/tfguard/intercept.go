@@ -80,10 +80,11 @@ func (s *server) stream(srv any, ss grpc.ServerStream, info *grpc.StreamServerIn
 	// Take a single request now, to know the call's type and secrets.
 	var request proto.Message
 	if !info.IsClientStream {
-		if request, _ = newMessages(info.FullMethod); request != nil {
-			if err := ss.RecvMsg(request); err != nil {
-				return err
-			}
+		request, _ = newMessages(info.FullMethod)
+	}
+	if request != nil {
+		if err := ss.RecvMsg(request); err != nil {
+			return err
 		}
 	}
 	c := s.newCall(method, request)

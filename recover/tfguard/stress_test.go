@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
 	"runtime"
 	"strings"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
+	"github.com/hashicorp/terraform-plugin-log/tfsdklog"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
@@ -20,6 +22,7 @@ import (
 	"github.com/plugsafe/plugsafe/internal/testkit"
 	"github.com/plugsafe/plugsafe/internal/tfproto"
 	"github.com/plugsafe/plugsafe/recover/guard"
+	"github.com/plugsafe/plugsafe/recover/tfguard/internal/calllog"
 )
 
 // read makes one call to a provider, and returns its error.
@@ -35,6 +38,19 @@ func read(s *server, resourceType string, handler func(context.Context)) string 
 		return err.Error()
 	}
 	return errorText(response.(proto.Message).ProtoReflect())
+}
+
+func discardStderr(t *testing.T) {
+	nowhere, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	original := os.Stderr
+	os.Stderr = nowhere
+	t.Cleanup(func() {
+		os.Stderr = original
+		nowhere.Close()
+	})
 }
 
 // inParallel calls fn with each number up to n, on 16 goroutines.
@@ -60,6 +76,8 @@ func TestStressAMillionProviderCalls(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("PLUGSAFE_DIR", dir)
 	s := quietServer()
+	s.tflog = calllog.NewTFLog(calllog.Options{WithoutStderrOverride: true})
+	discardStderr(t)
 	s.schema.fetch = func() (proto.Message, error) {
 		_, schema := newMessages("/tfplugin6.Provider/GetProviderSchema")
 		return schema, nil
@@ -72,6 +90,7 @@ func TestStressAMillionProviderCalls(t *testing.T) {
 	for round := 1; round <= rounds; round++ {
 		inParallel(calls, func(i int64) {
 			got := read(s, fmt.Sprint("acme_", i/10%50), func(ctx context.Context) {
+				ctx = tfsdklog.NewRootProviderLogger(ctx) // as terraform-plugin-go does for each call
 				tflog.Debug(guard.With(ctx, slog.Int64("call", i)), "reading")
 				if i%10 == 0 {
 					panic(fmt.Sprintf("no queue %d.", i))
@@ -106,7 +125,9 @@ func TestStressAMillionProviderCalls(t *testing.T) {
 	if len(paths) != 1 {
 		t.Fatalf("%d reports", len(paths))
 	}
-	if report, err := store.Read(paths[0]); err != nil || report.Count != rounds*calls/10 {
-		t.Errorf("report %+v, %v", report, err)
+	report, err := store.Read(paths[0])
+	if err != nil || report.Count != rounds*calls/10 || len(report.Variants) < store.MaxVariants-1 {
+		t.Fatalf("report %+v, %v", report, err)
 	}
+	testkit.Contains(t, strings.Join(report.Crash.Log, "\n"), "[DEBUG] reading")
 }

@@ -67,7 +67,8 @@ func Stream(ctx context.Context, conn grpc.ClientConnInterface, text string) (st
 	var chunks []string
 	for err == nil {
 		chunk := new(wrapperspb.StringValue)
-		if err = stream.RecvMsg(chunk); err == nil {
+		err = stream.RecvMsg(chunk)
+		if err == nil {
 			chunks = append(chunks, chunk.GetValue())
 		}
 	}
