@@ -8,8 +8,9 @@ import (
 	"github.com/plugsafe/plugsafe/internal/testkit"
 )
 
+// demo runs in its own module, where it builds its plugin.
 func demo(t *testing.T, args ...string) testkit.Result {
-	return testkit.Run(t, ".", nil, testkit.Build(t, testkit.Examples, "examples/demo", "demo"), args...)
+	return testkit.Run(t, filepath.Join(testkit.Root(), "examples"), nil, testkit.Build(t, testkit.Examples, "examples/demo", "demo"), args...)
 }
 
 func TestBundledFile(t *testing.T) {
