@@ -24,7 +24,7 @@ func printProbe(s *screen, r *probe.Result) {
 		findings []probe.Finding
 	}{
 		{"These need a reply that few real APIs send, and do not count:", r.OddReplies},
-		{"These did not recur under the host, and do not count:", r.Unconfirmed},
+		{"These did not recur in a replay, and do not count:", r.Unconfirmed},
 	} {
 		if len(apart.findings) > 0 {
 			fmt.Fprint(s, s.paint(bold, apart.title)+"\n\n")
@@ -44,8 +44,15 @@ func printProbe(s *screen, r *probe.Result) {
 	if !r.Coverage.Configured {
 		verdict += " with the provider not configured"
 	}
+	var apart []string
 	if len(r.Known) > 0 {
-		verdict += ", apart from " + plural(len(r.Known), "known site")
+		apart = append(apart, plural(len(r.Known), "known site"))
+	}
+	if doubtful := len(r.OddReplies) + len(r.Unconfirmed); doubtful > 0 {
+		apart = append(apart, plural(doubtful, "doubtful site"))
+	}
+	if len(apart) > 0 {
+		verdict += ", apart from " + strings.Join(apart, " and ")
 	}
 	fmt.Fprintln(s, verdict+".")
 }
@@ -67,7 +74,7 @@ func printSite(s *screen, colour style, f probe.Finding) {
 		line("Regression", "it was fixed in "+f.Known.FixedIn)
 	}
 	line("Confirmed", f.ConfirmedBy)
-	line("Host said", f.HostSaid)
+	line("Instead", f.Instead)
 	line("Folder", f.Folder)
 	fmt.Fprintln(s)
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/plugsafe/plugsafe/diag"
@@ -23,6 +24,7 @@ type report struct {
 		Protocol             int
 		Isolated, Configured bool
 		Modes                map[string]struct{ Probed, Total int }
+		Settings             []string
 		TrialsLeft           int `json:"trials_left"`
 		Refused              []obstacle
 		TimedOut             []obstacle `json:"timed_out"`
@@ -36,11 +38,10 @@ type obstacle struct{ Type, Reason string }
 
 type finding struct {
 	diag.Crash
-	Site        *diag.Frame
-	Trigger     struct{ Type, Attribute, Value, Text string }
-	ConfirmedBy string `json:"confirmed_by"`
-	HostSaid    string `json:"host_said"`
-	Folder      string
+	Site            *diag.Frame
+	Trigger         struct{ Type, Attribute, Value, Text string }
+	ConfirmedBy     string `json:"confirmed_by"`
+	Instead, Folder string
 }
 
 func command(t *testing.T) string {
@@ -189,38 +190,6 @@ func TestSoundProviderPasses(t *testing.T) {
 	}
 }
 
-func TestFolderReproducesWithoutTheSecret(t *testing.T) {
-	t.Parallel()
-	const secret = "hunter2-${x}-9000"
-	out, env := filepath.Join(t.TempDir(), "it's out"), []string{"ACME_ONLY=acme_leaky", pathWith(t, "terraform")}
-	r := probe(t, env, "--out", out, "--set", "token="+secret, "--set", "url=https://{mock}/v1")
-	r.wantCode(t, 1)
-	folder := r.Findings[0].Folder
-	written := map[string]string{}
-	for _, name := range []string{"main.tf", "README.md", "replay.json", "reproduce.sh"} {
-		text, err := os.ReadFile(filepath.Join(folder, name))
-		if err != nil {
-			t.Fatal(err)
-		}
-		written[name] = string(text)
-		testkit.Lacks(t, string(text)+r.Output(), "hunter2")
-	}
-	testkit.Contains(t, written["main.tf"], "token = var.token", `"https://127.0.0.1:18404/v1"`, `resource "acme_leaky" "probe" {}`)
-	testkit.Contains(t, written["README.md"], "sh reproduce.sh", "refused [redacted]")
-
-	again := report{Result: testkit.Run(t, folder, env, "/bin/sh", "reproduce.sh")}
-	again.wantCode(t, 1)
-	testkit.Contains(t, again.Output(), "panic: refused aaaaaa1", "plugsafe: the provider crashed")
-
-	testkit.Write(t, folder, "main.tf", "")
-	fixed := report{Result: testkit.Run(t, folder, env, "/bin/sh", "reproduce.sh")}
-	fixed.wantCode(t, 0)
-
-	testkit.Write(t, folder, "main.tf", `resource "acme_renamed" "probe" {}`)
-	stale := report{Result: testkit.Run(t, folder, env, "/bin/sh", "reproduce.sh")}
-	testkit.Contains(t, stale.Output(), "acme_renamed", "the provider did not crash")
-}
-
 func TestKnownBugsDoNotFail(t *testing.T) {
 	t.Parallel()
 	env := []string{"ACME_ONLY=acme_leaky", pathWith(t)}
@@ -245,25 +214,43 @@ func TestDoubtfulCrashesAreListedApart(t *testing.T) {
 	r := probe(t, []string{"ACME_ONLY=acme_owner,acme_mirage", pathWith(t, "terraform")}, "--odd-replies", "--set", "retries=1")
 	r.wantCode(t, 0)
 	wantTriggers(t, r.OddReplies, map[string]string{"bugOddReply": "only the required arguments, if the API answers {}"})
-	if len(r.Unconfirmed) != 1 || r.Unconfirmed[0].Trigger.Type != "acme_mirage" || r.Unconfirmed[0].HostSaid != "no error" {
+	if len(r.Unconfirmed) != 1 || r.Unconfirmed[0].Trigger.Type != "acme_mirage" || r.Unconfirmed[0].Instead != "terraform: no error" {
 		t.Errorf("want acme_mirage alone unconfirmed:\n%s", r.Stdout)
+	}
+}
+
+func TestWithoutAHostACrashMustStillRecur(t *testing.T) {
+	t.Parallel()
+	r := probe(t, []string{"ACME_ONLY=acme_once", pathWith(t)})
+	r.wantCode(t, 0)
+	if len(r.Unconfirmed) != 1 {
+		t.Errorf("want acme_once unconfirmed:\n%s", r.Stdout)
 	}
 }
 
 func TestOtherWaysToFail(t *testing.T) {
 	t.Parallel()
-	env := []string{"ACME_ONLY=acme_fatal,acme_goexit,acme_chatty,acme_stuck", "ACME_GUARD=on", pathWith(t, "terraform")}
+	env := []string{"ACME_ONLY=acme_fatal,acme_goexit,acme_chatty,acme_stuck,acme_slow", "ACME_GUARD=on", pathWith(t, "terraform")}
 	r := probe(t, env)
 	r.wantCode(t, 1)
 	got := map[string]diag.Cause{}
 	for _, f := range r.Findings {
 		got[f.Trigger.Type] = f.Cause
 	}
-	if want := map[string]diag.Cause{"acme_fatal": diag.CauseExit, "acme_goexit": diag.CauseGoexit, "acme_chatty": diag.CausePanic}; !maps.Equal(got, want) {
+	if want := map[string]diag.Cause{"acme_fatal": diag.CauseExit, "acme_goexit": diag.CauseGoexit, "acme_chatty": diag.CausePanic, "acme_slow": diag.CausePanic}; !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v:\n%s", got, want, r.Stdout)
 	}
-	if !slices.Contains(r.Coverage.TimedOut, obstacle{"acme_stuck", "ApplyResourceChange did not return in time"}) {
+	if !slices.Equal(r.Coverage.TimedOut, []obstacle{{"acme_stuck", "ApplyResourceChange did not return in time"}}) {
 		t.Errorf("timed out: %q", r.Coverage.TimedOut)
+	}
+}
+
+func TestGuessedSettingsAreRepaired(t *testing.T) {
+	t.Parallel()
+	r := probe(t, []string{"ACME_ONLY=acme_owner", "ACME_FUSSY=1"})
+	r.wantCode(t, 0)
+	if want := []string{`realm = "eu"`, `token = "probe"`, `url = "http://127.0.0.1:18404"`}; !slices.Equal(r.Coverage.Settings, want) {
+		t.Errorf("settings %q, want %q", r.Coverage.Settings, want)
 	}
 }
 
@@ -275,8 +262,17 @@ func TestProviderThatCannotBeConfigured(t *testing.T) {
 	testkit.Contains(t, refused.Stderr, "could not be configured", "the token [redacted] has expired")
 
 	crashed := probe(t, env, "--set", "retries=-1")
-	crashed.wantCode(t, 2)
+	crashed.wantCode(t, 1)
+	testkit.Contains(t, crashed.Stderr, "could not be configured")
 	wantTriggers(t, crashed.Findings, map[string]string{"bugInConfigure": "the provider's own configuration"})
+
+	// A guessed token gets past this crash, which must not hide it.
+	mended := probe(t, env, "--set", "auth.realm=needs-token")
+	mended.wantCode(t, 1)
+	wantTriggers(t, mended.Findings, map[string]string{"bugRealmAlone": "the provider's own configuration"})
+	if !mended.Coverage.Configured {
+		t.Error("the provider was not configured")
+	}
 }
 
 func TestBadInput(t *testing.T) {
@@ -293,23 +289,28 @@ func TestBadInput(t *testing.T) {
 			}
 		}
 	}
+	if err := syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o755); err != nil {
+		t.Fatal(err)
+	}
 	acme := provider(t)
 	for want, args := range map[string][]string{
-		"name one provider binary":                      {},
-		"missing: no such file":                         {"missing"},
-		"it is a folder":                                {"."},
-		"not a program for this system":                 {"text"},
-		"chmod +x":                                      {"locked"},
-		"with exit status 3: no licence":                {"quiet"},
-		`it printed "hello" in place of a handshake`:    {"talker"},
-		"plugin protocol 4":                             {"old"},
-		`no argument "ulr"; it has retries, token, url`: {"--set", "ulr=x", acme},
-		"--set retries: retries takes a number":         {"--set", "retries=many", acme},
-		"--set takes NAME=VALUE":                        {"--set", "hunter2", acme},
-		`--time "60" is not a duration`:                 {"--time", "60", acme},
-		"--out: mkdir text":                             {"--out", "text/out", acme},
-		"--replay takes no --set":                       {"--replay", ".", "--set", "url=x", acme},
-		"is not a finding's folder":                     {"--replay", ".", acme},
+		"name one provider binary":                   {},
+		"missing: no such file":                      {"missing"},
+		"it is a folder":                             {"."},
+		"not a program for this system":              {"text"},
+		"chmod +x":                                   {"locked"},
+		"with exit status 3: no licence":             {"quiet"},
+		`it printed "hello" in place of a handshake`: {"talker"},
+		"plugin protocol 4":                          {"old"},
+		`no argument "ulr"; it has headers, retries, token, url, auth`: {"--set", "ulr=x", acme},
+		"--set retries: retries takes a number":                        {"--set", "retries=many", acme},
+		"a number that is out of range":                                {"--set", "retries=1e600000000", acme},
+		"it is a pipe or a device":                                     {"pipe"},
+		"--set takes NAME=VALUE":                                       {"--set", "hunter2", acme},
+		`--time "60" is not a duration`:                                {"--time", "60", acme},
+		"--out: mkdir text":                                            {"--out", "text/out", acme},
+		"--replay takes no --set":                                      {"--replay", ".", "--set", "url=x", acme},
+		"is not a finding's folder":                                    {"--replay", ".", acme},
 	} {
 		r := testkit.Run(t, dir, nil, command(t), append([]string{"probe"}, args...)...)
 		if r.Code != 2 || r.Stdout != "" || !strings.Contains(r.Stderr, want) || strings.Contains(r.Stderr, "hunter2") {

@@ -24,6 +24,15 @@ func TestProviderSeesOnlyLoopbackAndScratch(t *testing.T) {
 	}
 }
 
+func TestLongTemporaryFolderLeavesRoomForTheSocket(t *testing.T) {
+	t.Parallel()
+	long := filepath.Join(t.TempDir(), strings.Repeat("x", 100))
+	if err := os.Mkdir(long, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	probe(t, []string{"ACME_ONLY=acme_owner", "TMPDIR=" + long}).wantCode(t, 0)
+}
+
 // withoutNamespaces runs the command where no further network namespace can be
 // made. The limit is that of a user namespace of the test's own.
 func withoutNamespaces(t *testing.T, env []string, args ...string) testkit.Result {

@@ -4,6 +4,8 @@
 //	ACME_SDK    sdkv2 (protocol 5) or framework (protocol 6)
 //	ACME_GUARD  on, for tfguard and the monitor
 //	ACME_ONLY   the types to serve, with commas between; the default is the SDK's buggy ones
+//	ACME_TOKEN  the only token that sdkv2 takes, if set
+//	ACME_FUSSY  if set, sdkv2 has arguments that refuse the probe's first guess
 //	ACME_SEEN   a file in which Configure notes what it can see
 package main
 

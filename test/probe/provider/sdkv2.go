@@ -27,14 +27,27 @@ func newSDKv2() *schema.Provider {
 		"url":     {Type: schema.TypeString, Optional: true},
 		"token":   {Type: schema.TypeString, Optional: true, Sensitive: true},
 		"retries": {Type: schema.TypeInt, Optional: true},
+		"headers": {Type: schema.TypeMap, Optional: true},
+		"auth": {Type: schema.TypeList, Optional: true, Elem: &schema.Resource{Schema: attributes{
+			"realm": {Type: schema.TypeString, Optional: true},
+			"pin":   {Type: schema.TypeString, Optional: true, Sensitive: true},
+		}}},
 	}}
+	if os.Getenv("ACME_FUSSY") != "" {
+		p.Schema["realm"] = &schema.Schema{Type: schema.TypeString, Required: true, ValidateFunc: validation.StringInSlice([]string{"eu", "us"}, false)}
+		p.Schema["log_url"] = &schema.Schema{Type: schema.TypeString, Optional: true, ValidateFunc: validation.IsURLWithHTTPS}
+	}
 	p.ConfigureContextFunc = func(_ context.Context, d *schema.ResourceData) (any, diag.Diagnostics) {
 		configure(d.Get("url").(string))
 		token = d.Get("token").(string)
 		if token == "old-7x7x7x" {
 			return nil, diag.Errorf("the token %s has expired", token)
 		}
+		if need := os.Getenv("ACME_TOKEN"); need != "" && token != need {
+			return nil, diag.Errorf("the token is not valid")
+		}
 		bugInConfigure(d.Get("retries").(int))
+		bugRealmAlone(d.Get("auth.0.realm").(string), token)
 		return p.TerraformVersion, nil
 	}
 	p.ResourcesMap = map[string]*schema.Resource{"acme_queue": queue(), "acme_sound": sound(), "acme_impossible": impossible()}
@@ -50,8 +63,18 @@ func newSDKv2() *schema.Provider {
 			p.ResourcesMap[name] = resourceOf(attributes{}, func(_ *schema.ResourceData, meta any) { create(meta.(string)) })
 		}
 	}
+	if served("acme_oddnames", false) {
+		crash := func(*schema.ResourceData, any) { panic("\x1b[2J```\n# <b>") }
+		p.ResourcesMap[notAName] = resourceOf(attributes{}, crash)
+		p.ResourcesMap["acme_oddnames"] = resourceOf(attributes{
+			"mode": {Type: schema.TypeString, Required: true, ValidateFunc: validation.StringInSlice([]string{"${file(x)}%{y}"}, false)},
+		}, crash)
+	}
 	return p
 }
+
+// notAName would be code, if it were written into main.tf or a script as it stands.
+const notAName = "acme_x.y\n}\n$(false) ../\x1b[2J"
 
 func resourceOf(arguments attributes, create func(*schema.ResourceData, any)) *schema.Resource {
 	for _, argument := range arguments {
@@ -126,6 +149,12 @@ func bugUnknown(d *schema.ResourceDiff) { used = d.GetRawConfig().GetAttr("name"
 
 func bugInConfigure(retries int) { used = make([]time.Duration, retries) }
 
+func bugRealmAlone(realm, token string) {
+	if realm == "needs-token" {
+		used = token[0]
+	}
+}
+
 // sound has no bug. It crashes on all that its validation keeps out, and a
 // baseline for it needs each kind of repair.
 func sound() *schema.Resource {
@@ -163,6 +192,17 @@ var oddities = map[string]func(hostVersion string){
 	"acme_chatty": func(string) {
 		fmt.Printf("%1000000s", "")
 		panic("after much output")
+	},
+	// This one takes longer than the probe waits at first.
+	"acme_slow": func(string) {
+		time.Sleep(3500 * time.Millisecond)
+		panic("at last")
+	},
+	// Only the first Create of all crashes, as if for a cause outside the provider.
+	"acme_once": func(string) {
+		if os.Mkdir("crashed", 0o700) == nil {
+			panic("only once")
+		}
 	},
 	// No host that the tests use has the version that the probe claims.
 	"acme_mirage": func(hostVersion string) {

@@ -27,7 +27,7 @@ func (s *search) conclude(ctx context.Context, r *Result) {
 		s.setReply(reply)
 		for _, f := range s.confirmAll(ctx, h, s.sitesFor(reply)) {
 			switch {
-			case f.HostSaid != "":
+			case f.Instead != "":
 				r.Unconfirmed = append(r.Unconfirmed, f)
 			case isSilenced(f):
 				r.Known = append(r.Known, f)
@@ -101,7 +101,7 @@ func (s *search) confirmAll(ctx context.Context, h *host, sites []*site) []Findi
 }
 
 // confirm returns the finding for the first of a site's trials that crashes
-// under the host too, or else for the last.
+// in a replay too, or else for the last.
 func (s *search) confirm(ctx context.Context, h *host, own *session, at *site) (f Finding) {
 	var files *folder
 	for _, seen := range at.best {
@@ -111,20 +111,24 @@ func (s *search) confirm(ctx context.Context, h *host, own *session, at *site) (
 		}
 		seen = seen.shrink(ctx, own)
 		f, files = s.finding(seen, at.count), s.provider.newFolder(seen)
-		if h == nil {
-			break
+		var instead string
+		if h != nil {
+			instead = h.confirm(ctx, files, seen.outcome.crash)
+		} else {
+			instead = seen.repeatAlone(ctx, own)
 		}
-		recurred, said := h.confirm(ctx, files, seen.outcome.crash)
 		if ctx.Err() != nil {
 			break
 		}
-		if recurred {
-			f.ConfirmedBy = h.String()
+		f.Instead = instead
+		if instead == "" {
+			if h != nil {
+				f.ConfirmedBy = h.String()
+			}
 			break
 		}
-		f.HostSaid = said
 	}
-	if s.options.Out != "" && f.HostSaid == "" {
+	if s.options.Out != "" && f.Instead == "" {
 		f.Folder = filepath.Join(s.options.Out, folderName(f))
 		if err := files.save(f); err != nil {
 			f.Folder = ""
@@ -132,6 +136,18 @@ func (s *search) confirm(ctx context.Context, h *host, own *session, at *site) (
 		}
 	}
 	return f
+}
+
+// repeatAlone is the check for want of a host. It returns "" if the crash recurs
+// in a new process, and so came neither from an earlier trial nor from outside,
+// as a kill for lack of memory does.
+func (a sighting) repeatAlone(ctx context.Context, own *session) (instead string) {
+	own.stop()
+	a.trial.patience = longPatience
+	if a.recurs(ctx, own, a.trial) {
+		return ""
+	}
+	return "a new process of the provider did not crash there"
 }
 
 func (s *search) finding(seen sighting, count int) Finding {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
@@ -16,7 +17,6 @@ import (
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
 	"github.com/plugsafe/plugsafe/internal/diag/markdown"
 	"github.com/plugsafe/plugsafe/internal/lazy"
-	"github.com/plugsafe/plugsafe/internal/tfproto"
 )
 
 // The files in a finding's folder that a replay reads.
@@ -41,6 +41,8 @@ type recipe struct {
 	Steps    []step     `json:"steps"`
 	Reply    mock.Reply `json:"reply"`
 	Port     int        `json:"port"`
+	// InSettings is set if the provider's own block is what crashes it.
+	InSettings bool `json:"in_settings,omitempty"`
 }
 
 // A step is one run of the host.
@@ -69,10 +71,10 @@ func (a sighting) steps() []step {
 }
 
 func (p *provider) newFolder(seen sighting) *folder {
-	f := &folder{recipe: recipe{p.name, seen.steps(), seen.reply, p.mock.Port()}, binary: p.binary}
+	f := &folder{recipe: recipe{p.name, seen.steps(), seen.reply, p.mock.Port(), seen.isInSettings()}, binary: p.binary}
 	var blocks []string
 	if settings := seen.trial.settings; settings != nil && len(settings.Fields) > 0 {
-		blocks = append(f.variables(p.shape, *settings), config.Block("provider "+config.Quote(p.name), p.shape.Body(*settings)))
+		blocks = append(f.declareSecrets(p, *settings), config.Block("provider "+config.Quote(p.name), p.shape.Body(*settings)))
 	}
 	blocks = append(blocks, p.blocks(seen.trial)...)
 	f.config = hclwrite.Format([]byte(strings.Join(blocks, "\n")))
@@ -85,23 +87,17 @@ func (p *provider) newFolder(seen sighting) *folder {
 	return f
 }
 
-// variables declares the secret settings under a shape, each with a stand-in as its default.
-func (f *folder) variables(under *config.Shape, settings config.Value) (blocks []string) {
-	for _, at := range under.Settable() {
-		v := at.In(settings)
-		name := v.Variable
-		if name == "" {
-			blocks = append(blocks, f.variables(at, settings)...)
-			continue
+// declareSecrets returns a variable block for each secret in the settings.
+func (f *folder) declareSecrets(p *provider, settings config.Value) (blocks []string) {
+	settings.Walk(func(v config.Value) {
+		secret := "TF_VAR_" + v.Variable + "=" + v.Text
+		if v.Variable == "" || slices.Contains(f.secrets, secret) {
+			return
 		}
-		v.Variable = ""
-		typ, text := "any", at.Expression(v)
-		if v.Kind == tfproto.String {
-			typ, text = "string", v.Text
-		}
-		f.secrets = append(f.secrets, "TF_VAR_"+name+"="+text)
-		blocks = append(blocks, config.Block("variable "+config.Quote(name), "type = "+typ+"\ndefault = "+at.Expression(standIn(v))+"\n"))
-	}
+		f.secrets = append(f.secrets, secret)
+		body := fmt.Sprintf("type = %s\ndefault = %s\n", v.Kind, config.Quote(p.standIn(v.Text)))
+		blocks = append(blocks, config.Block("variable "+config.Quote(v.Variable), body))
+	})
 	return blocks
 }
 
@@ -152,8 +148,10 @@ func (f *folder) save(found Finding) error {
 	self, _ := os.Executable()
 	script := fmt.Sprintf(`#!/bin/sh
 # Runs main.tf under Terraform or OpenTofu, cut off from the network and with a mock API.
-[ -n "$PLUGSAFE" ] || PLUGSAFE=%s
-[ -x "$PLUGSAFE" ] || PLUGSAFE=plugsafe
+if [ -z "$PLUGSAFE" ]; then
+	PLUGSAFE=%s
+	[ -x "$PLUGSAFE" ] || PLUGSAFE=plugsafe
+fi
 [ -n "$PROVIDER" ] || PROVIDER=%s
 exec "$PLUGSAFE" probe --replay "$(dirname "$0")" "$@" "$PROVIDER"
 `, shellWord(self), shellWord(f.binary))
@@ -177,14 +175,14 @@ func (f *folder) readme(found Finding) string {
 	for _, s := range f.recipe.Steps {
 		commands = append(commands, "`terraform "+strings.Join(stepArguments[s], " ")+"`")
 	}
-	text := fmt.Sprintf(`main.tf crashes the provider. The cause is %s in %s. To see it:
+	text := fmt.Sprintf(`main.tf crashes the provider in %s, set off by %s. To see it:
 
     sh reproduce.sh
 
 That runs %s with no network, and with a mock API on 127.0.0.1:%d that answers %s to everything.
 It exits with 1 if the provider crashes, and with 0 if it does not. Set PROVIDER to try another build, and PLUGSAFE to
 say where the plugsafe command is. Without network namespaces, as on macOS, it needs --no-isolation.
-`, markdown.Code(found.Trigger.Text), markdown.Code(found.Trigger.Type), strings.Join(commands, " and then "), f.recipe.Port, markdown.Code(string(f.recipe.Reply)))
+`, markdown.Code(found.Trigger.Type), markdown.Code(found.Trigger.Text), strings.Join(commands, " and then "), f.recipe.Port, markdown.Code(string(f.recipe.Reply)))
 	if len(f.secrets) > 0 {
 		text += "\nThe variables in main.tf stand for secrets that were given with --set. If the provider refuses a default, set TF_VAR_<name>.\n"
 	}

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/plugsafe/plugsafe/cmd/plugsafe/internal/probe/mock"
+	"github.com/plugsafe/plugsafe/cmd/plugsafe/internal/probe/plugin"
 	"github.com/plugsafe/plugsafe/internal/diag/known"
 )
 
@@ -81,7 +82,17 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	}
 	subjects := s.explore(ctx, mock.NotFound, o.Time-time.Since(start))
 	result := s.cover(subjects, time.Since(start))
+	s.tryCrashingSettings(ctx, subjects)
 	s.conclude(ctx, result)
+
+	// To find nothing in a provider that was never configured is not a pass.
+	switch {
+	case s.whyNotConfigured == nil:
+	case len(result.Findings) == 0:
+		s.fail(s.whyNotConfigured)
+	default:
+		result.Warnings = append(result.Warnings, s.whyNotConfigured.Error())
+	}
 	return result, orInterrupted(ctx, errors.Join(s.errors...))
 }
 
@@ -104,16 +115,30 @@ func (s *search) prepare(ctx context.Context) error {
 	if err != nil || s.options.Network == Open {
 		return err
 	}
-	settings, refusal := first.settle(ctx, given)
-	if refusal == nil {
-		s.settings = settings
-		return nil
+	settings, refusals := first.settle(ctx, given)
+	s.settings = settings
+	if i := slices.IndexFunc(refusals, func(r refusal) bool { return r.crash != nil }); i >= 0 {
+		s.crashingSettings, refusals = refusals[i].settings, refusals[i:]
 	}
-	s.fail(fmt.Errorf("the provider could not be configured, so only validation and functions were probed; see what --set it needs: %s", refusal.text(s.provider)))
-	if refusal.crash != nil {
-		s.crashingSettings = settings
+	if settings == nil {
+		// A complaint from validation may be about a guess, so one from Configure says more.
+		i := slices.IndexFunc(refusals, func(r refusal) bool { return r.crash != nil || r.method == plugin.Configure })
+		s.whyNotConfigured = fmt.Errorf("the provider could not be configured, so only validation and functions were probed; see what --set it needs: %s", refusals[max(i, 0)].text(s.provider))
 	}
 	return nil
+}
+
+// tryCrashingSettings makes a trial of the settings that crashed the provider.
+// That needs a valid resource, as Terraform configures no provider that nothing uses.
+func (s *search) tryCrashingSettings(ctx context.Context, subjects []*subject) {
+	i := slices.IndexFunc(subjects, func(sub *subject) bool { return sub.mode != Function && sub.isValid() })
+	if s.crashingSettings == nil || i < 0 {
+		return
+	}
+	sub, own := subjects[i], s.newSession()
+	defer own.stop()
+	t := turn{subject: sub, ctx: ctx, search: s, session: own}
+	t.attempt(trial{subject: sub, settings: s.crashingSettings, config: sub.bases[sub.shape]})
 }
 
 // cover says how far the search got.
@@ -138,7 +163,7 @@ func (s *search) cover(subjects []*subject, took time.Duration) *Result {
 		if sub.refusal != "" {
 			r.Coverage.Refused = append(r.Coverage.Refused, Obstacle{sub.mode, sub.name, sub.refusal})
 		}
-		if sub.hungIn != "" {
+		if sub.givenUp > 0 {
 			r.Coverage.TimedOut = append(r.Coverage.TimedOut, Obstacle{sub.mode, sub.name, sub.hungIn + " did not return in time"})
 		}
 	}

@@ -31,11 +31,12 @@ type provider struct {
 	mock    *mock.Server
 
 	// These are set before the search, and then only read.
-	protocol plugin.Protocol
-	schema   tfproto.Schema
-	shape    *config.Shape // of its own configuration
-	name     string        // as a configuration calls it
-	scrubber scrub.Scrubber
+	protocol  plugin.Protocol
+	schema    tfproto.Schema
+	shape     *config.Shape // of its own configuration
+	name      string        // as a configuration calls it
+	scrubber  scrub.Scrubber
+	variables []string // that stand for the secrets in its settings
 
 	calls, starts atomic.Int64
 }
@@ -80,6 +81,8 @@ func findBinary(binary string) (string, error) {
 		return "", errors.Unwrap(err)
 	case info.IsDir():
 		return "", errors.New("it is a folder; name the " + filePrefix + "… file itself")
+	case !info.Mode().IsRegular(): // to open a pipe would wait for ever
+		return "", errors.New("it is a pipe or a device, not a program")
 	}
 	return filepath.Abs(binary)
 }

@@ -61,9 +61,9 @@ func findHost(ctx context.Context, p *provider) (*host, error) {
 	return nil, reason
 }
 
-// confirm reports whether a folder crashes the provider at the place of a crash,
-// and if not, what the host said.
-func (h *host) confirm(ctx context.Context, f *folder, want *diag.Crash) (recurred bool, said string) {
+// confirm returns "" if a folder crashes the provider at the place of a crash,
+// and otherwise what the host said.
+func (h *host) confirm(ctx context.Context, f *folder, want *diag.Crash) (instead string) {
 	crashedAt := func(crashes []*diag.Crash, place string) bool {
 		return slices.ContainsFunc(crashes, func(c *diag.Crash) bool { return placeOf(c) == place })
 	}
@@ -73,7 +73,7 @@ func (h *host) confirm(ctx context.Context, f *folder, want *diag.Crash) (recurr
 		output, crashes, err = h.run(ctx, f, io.Discard)
 	}
 	if crashedAt(crashes, placeOf(want)) {
-		return true, ""
+		return ""
 	}
 	_, problem, failed := strings.Cut(output, "Error: ")
 	switch {
@@ -84,7 +84,7 @@ func (h *host) confirm(ctx context.Context, f *folder, want *diag.Crash) (recurr
 	case !failed:
 		problem = "no error"
 	}
-	return false, h.provider.clean(problem)
+	return h.name + ": " + h.provider.clean(problem)
 }
 
 // run takes a folder through its steps, up to the first that fails. It returns
@@ -116,6 +116,11 @@ func (h *host) run(ctx context.Context, f *folder, echo io.Writer) (output strin
 		if found.Role != "host" && found.Cause != diag.CauseCleanExit && found.Cause != diag.CauseHandshake {
 			crashes = append(crashes, &found.Crash)
 		}
+	}
+	// If a host notices the death before the call fails, it says no more than it
+	// does for Ctrl-C. Here nobody has interrupted it.
+	if len(crashes) == 0 && err == nil && strings.Contains(printed.String(), "Error: Request cancelled") {
+		crashes = append(crashes, &diag.Crash{Cause: diag.CauseConnectionLost, Message: "it ended during a call"})
 	}
 	return printed.String(), crashes, err
 }
@@ -183,6 +188,16 @@ func Replay(ctx context.Context, dir, binary string, network Network, echo io.Wr
 	if err != nil {
 		return false, orInterrupted(ctx, err)
 	}
-	_, crashes, err := h.run(ctx, f, echo)
+	output, crashes, err := h.run(ctx, f, echo)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("%s did not end in %s", h.name, replayPatience)
+	}
+
+	// Nor must a provider that never got as far as the crash. Both hosts mark an
+	// error in the provider's own block in this way.
+	refusedSettings := len(crashes) == 0 && strings.Contains(output, `with provider["`)
+	if refusedSettings && !f.recipe.InSettings {
+		err = errors.New("the provider refused its settings, so this shows nothing; give it the environment that the probe had, and TF_VAR_<name> for each variable in " + configFile)
+	}
 	return len(crashes) > 0, orInterrupted(ctx, err)
 }

@@ -18,7 +18,7 @@ type Result struct {
 	Known []Finding `json:"known,omitempty"`
 	// OddReplies need a reply that few real APIs send.
 	OddReplies []Finding `json:"odd_replies,omitempty"`
-	// Unconfirmed did not recur under the host.
+	// Unconfirmed did not recur when they were replayed.
 	Unconfirmed []Finding  `json:"unconfirmed,omitempty"`
 	Provider    diag.Build `json:"provider"`
 	Coverage    Coverage   `json:"coverage"`
@@ -35,9 +35,9 @@ type Finding struct {
 	Trigger Trigger     `json:"trigger"`
 	// ConfirmedBy is the host under which it recurred, such as "terraform 1.15.5".
 	ConfirmedBy string `json:"confirmed_by,omitempty"`
-	// HostSaid is what the host printed in place of the crash.
-	HostSaid string `json:"host_said,omitempty"`
-	Folder   string `json:"folder,omitempty"`
+	// Instead is what a replay gave in place of the crash.
+	Instead string `json:"instead,omitempty"`
+	Folder  string `json:"folder,omitempty"`
 }
 
 // A Trigger is what sets a crash off.

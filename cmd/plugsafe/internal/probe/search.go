@@ -20,18 +20,19 @@ type search struct {
 	options  Options
 	// settings is nil if the provider may not, or could not, be configured.
 	settings *config.Value
+	// whyNotConfigured is set if it could not be.
+	whyNotConfigured error
+	// crashingSettings are the first that crashed the provider, if any did.
+	crashingSettings *config.Value
 	// reply is the mock's, and changes only while no worker runs.
 	reply mock.Reply
 
-	mu sync.Mutex
-	// crashingSettings wait for a resource to go with them: Terraform configures
-	// no provider that nothing uses.
-	crashingSettings *config.Value
-	sites            map[siteKey]*site
-	trials           int
-	errors           []error
-	stop             context.CancelFunc // ends the running explore
-	status           func() string      // the line of progress
+	mu     sync.Mutex
+	sites  map[siteKey]*site
+	trials int
+	errors []error
+	stop   context.CancelFunc // ends the running explore
+	status func() string      // the line of progress
 }
 
 // A siteKey is what placeOf returns or, for a death with no stack, the subject.
@@ -188,15 +189,6 @@ func (a sighting) key() siteKey {
 		place = fmt.Sprint(a.trial.subject.mode, " ", a.trial.subject.name, " ", a.outcome.crash.Cause)
 	}
 	return siteKey{place, a.reply}
-}
-
-func (s *search) takeCrashingSettings(mode Mode) (settings *config.Value) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if mode != Function {
-		settings, s.crashingSettings = s.crashingSettings, nil
-	}
-	return settings
 }
 
 // fail records why the run is not the whole answer.

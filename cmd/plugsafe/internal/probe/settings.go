@@ -7,10 +7,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/plugsafe/plugsafe/cmd/plugsafe/internal/probe/config"
-	"github.com/plugsafe/plugsafe/internal/diag/scrub"
+	"github.com/plugsafe/plugsafe/cmd/plugsafe/internal/probe/plugin"
 	"github.com/plugsafe/plugsafe/internal/lazy"
 	"github.com/plugsafe/plugsafe/internal/tfproto"
 )
@@ -53,18 +52,11 @@ func (p *provider) parseSetting(setting Setting) (assignment, error) {
 		}
 		at = field
 	}
-	text := p.placeMock(setting.Value)
-	value, err := at.Parse(text)
+	value, err := at.Parse(p.placeMock(setting.Value))
 	if err != nil {
 		return assignment{}, err
 	}
-	holdsSecret := at.Sensitive || credentialPattern().MatchString(at.Name) || scrub.SecretKey(at.Name) ||
-		strings.Contains(p.scrubber.Scrub(text, len(text)), scrub.Redacted)
-	if holdsSecret && value.Kind != tfproto.Bool {
-		value.Variable = strings.ReplaceAll(setting.Name, ".", "_")
-		p.scrubber = p.scrubber.With(textsIn(value))
-	}
-	return assignment{at, value}, nil
+	return assignment{at, p.hideSecrets(at, value)}, nil
 }
 
 func noSuchArgument(in *config.Shape, name string) error {
@@ -90,51 +82,21 @@ func (p *provider) placeMock(text string) string {
 		"{mock-port}", strconv.Itoa(p.mock.Port())).Replace(text)
 }
 
-// textsIn returns the strings of a secret, apart from those too short to hide in a message.
-func textsIn(v config.Value) (texts []string) {
-	v.Walk(func(part config.Value) {
-		if len(part.Text) >= 4 {
-			texts = append(texts, part.Text)
-		}
-	})
-	return texts
-}
-
-// standIn returns a harmless value in the form of a secret, such as "aaaa:aa11".
-func standIn(v config.Value) config.Value {
-	out := config.Value{Kind: v.Kind, Fields: map[string]config.Value{}}
-	for _, item := range v.Items {
-		out.Items = append(out.Items, standIn(item))
-	}
-	for name, field := range v.Fields {
-		out.Fields[name] = standIn(field)
-	}
-	out.Text = strings.Map(func(r rune) rune {
-		switch {
-		case v.Kind == tfproto.Bool || strings.ContainsRune(":-.", r):
-			return r
-		case unicode.IsDigit(r):
-			return '1'
-		}
-		return 'a'
-	}, v.Text)
-	return out
-}
-
 var (
 	addressPattern    = lazy.Regexp(`(^|_)(url|uri|addr|address|endpoint|host|hostname|server)$`)
 	credentialPattern = lazy.Regexp(`(^|_)(token|key|apikey|secret|password|auth)$`)
 	accountPattern    = lazy.Regexp(`(^|_)(user|username|client_id)$`)
+	scopePattern      = lazy.Regexp(`^(project|region|zone|org|organization|account|tenant)(_id)?$`)
 	checkPattern      = lazy.Regexp(`^(validate|verify|check)(_credentials|_auth|_token)?$|(credentials|auth|token)_(check|validation)$`)
 	// No made-up text will do for these.
 	unguessablePattern = lazy.Regexp(`proxy|cert|private|tls|ssl|ssh|pem|client_key`)
 )
 
 // guesses returns ways to fill in the settings that the user left out, the
-// fullest first: every address is the mock's, credentials are made up, and
-// the check of them is off.
+// fullest first: every address is the mock's, credentials and a project or
+// region are made up, and the check of them is off.
 func (p *provider) guesses() (guesses [][]assignment) {
-	var basics, credentials []assignment
+	var basics, credentials, scopes []assignment
 	for _, f := range p.shape.Settable() {
 		switch {
 		case f.Kind == tfproto.Bool && strings.HasPrefix(f.Name, "skip_"):
@@ -148,9 +110,11 @@ func (p *provider) guesses() (guesses [][]assignment) {
 			basics = append(basics, assignment{f, config.Text(p.placeMock("{mock}"))})
 		case credentialPattern().MatchString(f.Name) || accountPattern().MatchString(f.Name):
 			credentials = append(credentials, assignment{f, config.Text(config.Placeholder)})
+		case scopePattern().MatchString(f.Name):
+			scopes = append(scopes, assignment{f, f.Ordinary()})
 		}
 	}
-	guesses = append(guesses, slices.Concat(basics, credentials))
+	guesses = append(guesses, slices.Concat(basics, credentials, scopes), slices.Concat(basics, credentials))
 	// Ways to sign in often rule each other out.
 	const mostTried = 6
 	for _, credential := range credentials[:min(mostTried, len(credentials))] {
@@ -159,32 +123,63 @@ func (p *provider) guesses() (guesses [][]assignment) {
 	return append(guesses, basics)
 }
 
-// settle returns the first settings that the provider takes. What the user gave
-// is tried alone first, and is part of every guess. If the provider takes none,
-// it returns those that say most, and the outcome that they had.
-func (s *session) settle(ctx context.Context, given []assignment) (*config.Value, *outcome) {
+// A refusal is some settings that the provider did not take, and how that ended.
+type refusal struct {
+	outcome
+	settings *config.Value
+}
+
+// settle returns the first settings that the provider takes, or nil, and those
+// that it did not take before that. What the user gave is tried alone first, and
+// is part of every guess.
+func (s *session) settle(ctx context.Context, given []assignment) (taken *config.Value, refusals []refusal) {
 	attempts := append(s.guesses(), nil)
 	if len(given) > 0 {
 		attempts = slices.Insert(attempts, 0, nil)
 	}
-	var tried []*config.Value
-	var refusals []*outcome
+	wasRefused := func(settings config.Value) bool {
+		return slices.ContainsFunc(refusals, func(old refusal) bool { return old.settings.Equal(settings) })
+	}
 	for _, guess := range attempts {
-		settings := assign(assign(s.shape.Ordinary(), guess), given)
-		if slices.ContainsFunc(tried, func(old *config.Value) bool { return old.Equal(settings) }) {
-			continue
-		}
-		o := s.ready(ctx, &settings)
-		if o.isClean() {
-			return &settings, nil
-		}
-		tried, refusals = append(tried, &settings), append(refusals, &o)
-		if o.timedOut || o.err != nil {
-			break // each further attempt would take as long
+		r := config.Repair{Root: s.shape, Config: assign(s.shape.Ordinary(), guess)}
+		for range settingsRepairs {
+			settings := assign(r.Config, given)
+			if wasRefused(settings) {
+				break
+			}
+			o := s.ready(ctx, &settings)
+			if o.isClean() {
+				return &settings, refusals
+			}
+			refusals = append(refusals, refusal{o, &settings})
+			if o.timedOut || o.err != nil {
+				return nil, refusals // each further attempt would take as long
+			}
+			if o.method == plugin.ValidateProvider {
+				mend(&r, guess, o.complaints)
+			}
 		}
 	}
-	telling := max(0, slices.IndexFunc(refusals, func(o *outcome) bool { return o.crash != nil }))
-	return tried[telling], refusals[telling]
+	return nil, refusals
+}
+
+// settingsRepairs is how often one guess may be validated. It is low, as each
+// refusal costs a restart.
+const settingsRepairs = 4
+
+// mend answers complaints about the settings. A guess that drew one is taken
+// back, since an edit would give an address that is not the mock's.
+func mend(r *config.Repair, guess []assignment, complaints []config.Complaint) {
+	before := r.Config
+	for _, a := range guess {
+		isAbout := func(c config.Complaint) bool { return slices.Equal(c.Path, []string{a.at.Name}) }
+		if !a.at.Required && slices.ContainsFunc(complaints, isAbout) {
+			r.Config = a.at.Put(r.Config, config.Value{})
+		}
+	}
+	if r.Config.Equal(before) {
+		r.Answer(complaints)
+	}
 }
 
 // showSettings returns a line for each argument. A secret shows as its variable.

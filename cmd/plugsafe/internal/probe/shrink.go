@@ -18,6 +18,7 @@ func (a sighting) recurs(ctx context.Context, own *session, t trial) bool {
 	if ctx.Err() != nil {
 		return false
 	}
+	t.patience = max(t.patience, usualPatience)
 	o := own.try(ctx, t)
 	return o.crash != nil && o.method == a.outcome.method && placeOf(o.crash) == placeOf(a.outcome.crash)
 }

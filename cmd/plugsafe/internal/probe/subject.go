@@ -35,6 +35,7 @@ type subject struct {
 	places  map[string]bool // at which it has crashed
 	refusal string          // why there is no baseline
 	hungIn  string          // the first call that timed out
+	givenUp int             // trials that timed out, and have not ended on a second chance
 }
 
 // A job is one entry in a subject's queue.
@@ -43,6 +44,8 @@ type job struct {
 	rank     int // lowest first, on the scale of config.Change
 	change   config.Change
 	importID string
+	// isSecondChance is set on a job that has timed out once.
+	isSecondChance bool
 }
 
 type task int
@@ -62,6 +65,7 @@ const (
 	rankUnconfigured = -1
 	rankBaseline     = 0
 	rankFull         = config.RankSeldom + 1
+	rankSecondChance = 100 // after all else
 )
 
 // importIDs start with a plain one, whose read gets the mock's 404. The others
@@ -78,13 +82,30 @@ func (sub *subject) priority() int {
 	return next + sub.wasted/2 + sub.done/40
 }
 
-// patience is how long a call may take. Most crashes come within milliseconds,
-// and a type that has been slow once is most likely waiting to retry.
-func (sub *subject) patience() time.Duration {
-	if sub.hungIn != "" {
-		return 300 * time.Millisecond
+// How long a call may take.
+const (
+	// usualPatience is ample, as most crashes come within milliseconds.
+	usualPatience = 3 * time.Second
+	// shortPatience is for a type that has timed out, and most likely waits to retry.
+	shortPatience = 300 * time.Millisecond
+	// longPatience is for a second chance. The machine may have been busy, or the
+	// provider may be slow, and neither should hide a crash while there is time left.
+	longPatience = 15 * time.Second
+)
+
+// noteTimeOut puts a job that timed out at the end of the queue. If that was its
+// second chance, the type really hangs, and its other jobs get none.
+func (sub *subject) noteTimeOut(j job, rpc string) {
+	sub.hungIn = cmp.Or(sub.hungIn, rpc)
+	sub.wasted += 2
+	sub.givenUp++
+	switch {
+	case j.isSecondChance:
+		sub.queue = slices.DeleteFunc(sub.queue, func(other job) bool { return other.isSecondChance })
+	case j.task != findBaseline: // which has had setupPatience
+		j.rank, j.isSecondChance = rankSecondChance, true
+		sub.add(j)
 	}
-	return 3 * time.Second
 }
 
 func (sub *subject) isValid() bool { return !sub.bases[sub.shape].IsNull() }

@@ -41,6 +41,7 @@ type trial struct {
 	config   config.Value
 	change   config.Change // which made config; At is nil for a baseline
 	importID string        // if set, the trial is an import, and has no config
+	patience time.Duration // for each call after validation
 }
 
 var packedNull = []byte{0xc0}
@@ -56,8 +57,8 @@ func (s *session) validate(ctx context.Context, t trial) outcome {
 }
 
 // perform does the rest of a trial that validate has passed.
-func (s *session) perform(ctx context.Context, t trial, patience time.Duration) outcome {
-	c, start := s.calling(ctx, patience), time.Now()
+func (s *session) perform(ctx context.Context, t trial) outcome {
+	c, start := s.calling(ctx, t.patience), time.Now()
 	defer func() { s.waited += time.Since(start) }()
 	switch mode := t.subject.mode; {
 	case mode == Function:
@@ -81,7 +82,7 @@ func (s *session) try(ctx context.Context, t trial) outcome {
 	if o := s.validate(ctx, t); !o.isClean() {
 		return o
 	}
-	return s.perform(ctx, t, t.subject.patience())
+	return s.perform(ctx, t)
 }
 
 func (s *session) request(m plugin.Method, t trial) plugin.Request {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/plugsafe/plugsafe/cmd/plugsafe/internal/probe/config"
 	"github.com/plugsafe/plugsafe/cmd/plugsafe/internal/probe/mock"
@@ -26,6 +27,9 @@ type turn struct {
 }
 
 func (t turn) do() {
+	if t.job.isSecondChance {
+		t.givenUp--
+	}
 	switch t.job.task {
 	case findBaseline:
 		t.findBaseline()
@@ -46,6 +50,10 @@ func (t turn) do() {
 
 // findBaseline looks for a valid configuration, and then fills the queue.
 func (t turn) findBaseline() {
+	if !config.IsName(t.name) {
+		t.refusal = "a configuration cannot spell this name"
+		return
+	}
 	schema := t.search.provider.schema
 	if t.mode == Function {
 		t.shape = config.OfFunction(schema.Function(t.name))
@@ -69,9 +77,6 @@ func (t turn) findBaseline() {
 		return
 	}
 	t.bases[t.shape] = valid.config
-	if settings := t.search.takeCrashingSettings(t.mode); settings != nil {
-		t.attempt(trial{subject: t.subject, settings: settings, config: valid.config})
-	}
 
 	changes := shuffled(t.shape, rand.New(rand.NewPCG(t.search.options.Seed, uint64(t.order))))
 	switch {
@@ -106,7 +111,7 @@ func (t turn) tryBaseline() {
 var noImportPattern = lazy.Regexp(`(?i)doesn't support import|import not implemented`)
 
 func (t turn) tryImport() {
-	o := t.attempt(trial{subject: t.subject, settings: t.search.settings, importID: t.job.importID})
+	o := t.attempt(trial{subject: t.subject, settings: t.search.settings, importID: t.job.importID, patience: t.patience()})
 	if len(o.complaints) > 0 && noImportPattern().MatchString(o.complaints[0].Text) {
 		t.queue = slices.DeleteFunc(t.queue, func(j job) bool { return j.task == tryImport })
 	}
@@ -183,11 +188,21 @@ func (t turn) findFull() {
 }
 
 func (t turn) trial(v config.Value, change config.Change) trial {
-	made := trial{subject: t.subject, config: v, change: change}
+	made := trial{subject: t.subject, config: v, change: change, patience: t.patience()}
 	if t.job.task != findBaseline && t.mode != Function {
 		made.settings = t.search.settings
 	}
 	return made
+}
+
+func (t turn) patience() time.Duration {
+	switch {
+	case t.job.isSecondChance:
+		return longPatience
+	case t.hungIn != "":
+		return shortPatience
+	}
+	return usualPatience
 }
 
 // repair validates a configuration, and edits it until it is accepted or the
@@ -214,7 +229,7 @@ func (t turn) addSuggested(changes []config.Change) {
 }
 
 func (t turn) perform(valid trial) outcome {
-	return t.note(valid, t.session.perform(t.ctx, valid, t.patience()))
+	return t.note(valid, t.session.perform(t.ctx, valid))
 }
 
 func (t turn) attempt(whole trial) outcome { return t.note(whole, t.session.try(t.ctx, whole)) }
@@ -226,10 +241,7 @@ func (t turn) note(attempt trial, o outcome) outcome {
 	case o.err != nil:
 		t.search.abandon(o.err)
 	case o.timedOut:
-		if t.hungIn == "" {
-			t.hungIn = o.rpc
-		}
-		t.wasted += 2
+		t.noteTimeOut(t.job, o.rpc)
 	case o.crash != nil:
 		place := placeOf(o.crash)
 		if t.places[place] {

@@ -114,9 +114,13 @@ func (s *Shape) Describe(root Value) string {
 	return s.Path() + " = " + s.Show(root)
 }
 
+// IsName reports whether HCL takes a text as the name of a type or an argument.
+// A schema may hold any text, which must not be written where HCL expects a name.
+func IsName(text string) bool { return hclsyntax.ValidIdentifier(text) }
+
 func objectKey(name string) string {
 	// A bare "for" would start a loop.
-	if hclsyntax.ValidIdentifier(name) && name != "for" {
+	if IsName(name) && name != "for" {
 		return name
 	}
 	return Quote(name)
@@ -145,6 +149,9 @@ func (s *Shape) Parse(text string) (Value, error) {
 	return Value{}, s.mismatch()
 }
 
+// maxExponent is the power of two at which a float64 ends.
+const maxExponent = 1024
+
 func (s *Shape) fromCty(v cty.Value) (Value, error) {
 	takes := func(kinds ...tfproto.Kind) bool { return s.Kind == tfproto.Dynamic || slices.Contains(kinds, s.Kind) }
 	switch t := v.Type(); {
@@ -154,6 +161,10 @@ func (s *Shape) fromCty(v cty.Value) (Value, error) {
 	case t == cty.String && takes(tfproto.String):
 		return Text(v.AsString()), nil
 	case t == cty.Number && takes(tfproto.Number, tfproto.String):
+		// To spell out 1e1000000000 would take hours.
+		if n := v.AsBigFloat(); n.IsInf() || max(n.MantExp(nil), -n.MantExp(nil)) > maxExponent {
+			return Value{}, errors.New(s.Path() + " has a number that is out of range")
+		}
 		return number(v.AsBigFloat().Text('f', -1)), nil
 	case t == cty.Bool && takes(tfproto.Bool, tfproto.String):
 		return boolean(fmt.Sprint(v.True())), nil

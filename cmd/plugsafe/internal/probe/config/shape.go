@@ -29,7 +29,7 @@ type Shape struct {
 	Sensitive bool
 
 	description string
-	readOnly    bool // the provider sets it, and a configuration may not
+	readOnly    bool // a configuration may not set it, or could not spell its name
 	block       bool // it is written as name { … }
 	group       bool // it is a block that the wire never leaves out
 	whole       bool // it is a plain object, whose every field must be written
@@ -86,6 +86,9 @@ func ofObject(b *tfproto.Block) *Shape {
 		s.Name, s.block, s.group = nested.Name, true, nested.Nesting == tfproto.NestingGroup
 		s.Required, s.minItems = nested.MinItems > 0, nested.MinItems
 		object.Fields = append(object.Fields, s)
+	}
+	for _, f := range object.Fields {
+		f.readOnly = f.readOnly || !IsName(f.Name)
 	}
 	return object
 }

@@ -19,7 +19,7 @@ type Value struct {
 	Fields map[string]Value // of an Object
 	// Unknown is set if the value is not known until the apply.
 	Unknown bool
-	// Variable names the input variable that stands for a secret in HCL.
+	// Variable names the input variable that stands in HCL for a secret string or number.
 	Variable string
 }
 
@@ -55,6 +55,28 @@ func (v Value) Walk(visit func(Value)) {
 	for _, name := range slices.Sorted(maps.Keys(v.Fields)) {
 		v.Fields[name].Walk(visit)
 	}
+}
+
+// MapScalars returns v, which has shape s, with f's result for each string, number
+// and bool in it. f gets the names given here, followed by those on the way down.
+func (s *Shape) MapScalars(v Value, names []string, f func(at *Shape, names []string, v Value) Value) Value {
+	switch v.Kind {
+	case "":
+		return v
+	case tfproto.List:
+		mapped := list()
+		for _, item := range v.Items {
+			mapped.Items = append(mapped.Items, s.part("").MapScalars(item, names, f))
+		}
+		return mapped
+	case tfproto.Object:
+		mapped := object(map[string]Value{})
+		for _, name := range slices.Sorted(maps.Keys(v.Fields)) {
+			mapped.Fields[name] = s.part(name).MapScalars(v.Fields[name], append(slices.Clip(names), name), f)
+		}
+		return mapped
+	}
+	return f(s, names, v)
 }
 
 // HasUnknown reports whether any part of v is unknown.

@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -31,9 +32,17 @@ type Scratch struct {
 	env []string
 }
 
+// longestTempDir leaves room for the provider's socket, whose whole path may
+// have about 100 bytes.
+const longestTempDir = 68
+
 // NewScratch makes the folder. Call Remove when done.
 func NewScratch() (*Scratch, error) {
-	dir, err := os.MkdirTemp("", "probe")
+	parent := os.TempDir()
+	if len(parent) > longestTempDir && runtime.GOOS != "windows" {
+		parent = "/tmp"
+	}
+	dir, err := os.MkdirTemp(parent, "probe")
 	if err != nil {
 		return nil, err
 	}
