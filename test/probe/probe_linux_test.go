@@ -119,6 +119,7 @@ func wantTriggers(t *testing.T, findings []finding, want map[string]string) {
 
 var planted = map[string]map[string]string{
 	"sdkv2": {
+		"bugBehindCheck":  `tags = [""]`,
 		"bugChoice":       `tier = "large"`,
 		"bugEmptyBlock":   `retry {}`,
 		"bugEmptyElement": `tags = [""]`,
@@ -141,6 +142,7 @@ var planted = map[string]map[string]string{
 		"bugInFunction":       `words = []`,
 		"bugJSONNull":         `settings_json = "null"`,
 		"bugNotFound":         `an import with the id "1", then a read with the API answering 404`,
+		"bugNoVariadic":       `parts = []`,
 		"bugNullElement":      `tags = [null]`,
 		"bugOptionalSet":      `verbose = true`,
 		"bugUnconfigured":     `only the required arguments`,
@@ -188,6 +190,13 @@ func TestSoundProviderPasses(t *testing.T) {
 	if want := []obstacle{{"acme_impossible", "licence: the licence is not genuine"}}; !slices.Equal(r.Coverage.Refused, want) {
 		t.Errorf("refused %q, want %q", r.Coverage.Refused, want)
 	}
+}
+
+func TestAnErrorThatManyTypesShareIsNamed(t *testing.T) {
+	t.Parallel()
+	r := probe(t, []string{"ACME_ONLY=acme_locked"})
+	r.wantCode(t, 0)
+	testkit.Contains(t, r.Stderr, "3 types stopped at the same error", "the provider has no realm")
 }
 
 func TestKnownBugsDoNotFail(t *testing.T) {

@@ -47,7 +47,7 @@ func TestWithoutIsolationNothingIsConfigured(t *testing.T) {
 	env := []string{"ACME_SDK=framework", "ACME_SEEN=" + seen, pathWith(t, "terraform")}
 	r := parse(t, withoutNamespaces(t, env, "--json", "--time", "3m", "--out", out, provider(t)))
 	r.wantCode(t, 1)
-	wantTriggers(t, r.Findings, map[string]string{"bugInFunction": "words = []", "bugUnconfigured": "only the required arguments"})
+	wantTriggers(t, r.Findings, map[string]string{"bugInFunction": "words = []", "bugNoVariadic": "parts = []", "bugUnconfigured": "only the required arguments"})
 	testkit.Contains(t, r.Stderr, "only validation and functions were probed", "refused a network namespace", "--no-isolation")
 
 	testkit.Write(t, out, "main.tf", `resource "acme_topic" "probe" { name = "" }`)

@@ -9,7 +9,7 @@ import (
 // These bugs are the same on both SDKs.
 
 // used keeps the compiler from dropping a read.
-var used any
+var used any //nolint:unused // It is only ever written.
 
 func bugEmptyString(name string) { used = name[0] }
 

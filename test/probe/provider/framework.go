@@ -46,7 +46,10 @@ func (frameworkProvider) EphemeralResources(context.Context) []func() ephemeral.
 }
 
 func (frameworkProvider) Functions(context.Context) []func() function.Function {
-	return []func() function.Function{func() function.Function { return first{} }}
+	return []func() function.Function{
+		func() function.Function { return first{} },
+		func() function.Function { return join{} },
+	}
 }
 
 type topic struct{}
@@ -237,3 +240,26 @@ func (first) Run(ctx context.Context, req function.RunRequest, resp *function.Ru
 }
 
 func bugInFunction(words []string) string { return words[0] }
+
+type join struct{}
+
+func (join) Metadata(_ context.Context, _ function.MetadataRequest, resp *function.MetadataResponse) {
+	resp.Name = "join"
+}
+
+func (join) Definition(_ context.Context, _ function.DefinitionRequest, resp *function.DefinitionResponse) {
+	resp.Definition.Parameters = []function.Parameter{function.StringParameter{Name: "separator"}}
+	resp.Definition.VariadicParameter = function.StringParameter{Name: "parts"}
+	resp.Definition.Return = function.StringReturn{}
+}
+
+func (join) Run(ctx context.Context, req function.RunRequest, resp *function.RunResponse) {
+	var separator string
+	var parts []string
+	resp.Error = req.Arguments.Get(ctx, &separator, &parts)
+	if resp.Error == nil {
+		resp.Error = resp.Result.Set(ctx, separator+bugNoVariadic(parts))
+	}
+}
+
+func bugNoVariadic(parts []string) string { return parts[0] }

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"regexp"
 	"runtime"
+	"strconv"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-sdk/v2/diag"
@@ -50,7 +51,7 @@ func newSDKv2() *schema.Provider {
 		bugRealmAlone(d.Get("auth.0.realm").(string), token)
 		return p.TerraformVersion, nil
 	}
-	p.ResourcesMap = map[string]*schema.Resource{"acme_queue": queue(), "acme_sound": sound(), "acme_impossible": impossible()}
+	p.ResourcesMap = map[string]*schema.Resource{"acme_queue": queue(), "acme_sound": sound(), "acme_impossible": impossible(), "acme_late": late()}
 	p.DataSourcesMap = map[string]*schema.Resource{"acme_owner": {
 		ReadContext: func(ctx context.Context, _ *schema.ResourceData, _ any) diag.Diagnostics {
 			return diag.FromErr(bugOddReply(ctx))
@@ -61,6 +62,13 @@ func newSDKv2() *schema.Provider {
 	for name, create := range oddities {
 		if served(name, false) {
 			p.ResourcesMap[name] = resourceOf(attributes{}, func(_ *schema.ResourceData, meta any) { create(meta.(string)) })
+		}
+	}
+	if served("acme_locked", false) {
+		for _, name := range []string{"acme_door", "acme_gate", "acme_hatch"} {
+			p.DataSourcesMap[name] = &schema.Resource{ReadContext: func(context.Context, *schema.ResourceData, any) diag.Diagnostics {
+				return diag.Errorf("the provider has no realm")
+			}}
 		}
 	}
 	if served("acme_oddnames", false) {
@@ -176,6 +184,27 @@ func sound() *schema.Resource {
 		used = d.Get("rule").(*schema.Set).List()[0].(map[string]any)
 	})
 }
+
+// late has a bug behind a check that validation does not make.
+func late() *schema.Resource {
+	r := resourceOf(attributes{
+		"owner": {Type: schema.TypeString, Required: true},
+		"tags":  {Type: schema.TypeList, Optional: true, Elem: &schema.Schema{Type: schema.TypeString}},
+	}, nil)
+	r.CreateContext = func(_ context.Context, d *schema.ResourceData, _ any) diag.Diagnostics {
+		if _, err := strconv.Atoi(d.Get("owner").(string)); err != nil {
+			return diag.FromErr(err)
+		}
+		for _, tag := range d.Get("tags").([]any) {
+			bugBehindCheck(tag)
+		}
+		d.SetId("made")
+		return nil
+	}
+	return r
+}
+
+func bugBehindCheck(tag any) { used = tag.(string) }
 
 func impossible() *schema.Resource {
 	refuse := func(any, string) ([]string, []error) { return nil, []error{errors.New("the licence is not genuine")} }

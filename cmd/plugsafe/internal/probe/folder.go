@@ -80,8 +80,7 @@ func (p *provider) newFolder(seen sighting) *folder {
 	f.config = hclwrite.Format([]byte(strings.Join(blocks, "\n")))
 	if t := seen.trial; t.subject.mode == Function {
 		// Our version of the formatter does not know "::", and would pull it apart.
-		arguments := t.subject.shape.Expression(t.config)
-		call := fmt.Sprintf("provider::%s::%s(%s)", p.name, t.subject.name, arguments[1:len(arguments)-1])
+		call := fmt.Sprintf("provider::%s::%s(%s)", p.name, t.subject.name, t.subject.shape.Arguments(t.config))
 		f.config = append(f.config, "\n"+config.Block(`output "probe"`, "  value = "+call+"\n")...)
 	}
 	return f

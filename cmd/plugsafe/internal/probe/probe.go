@@ -169,5 +169,28 @@ func (s *search) cover(subjects []*subject, took time.Duration) *Result {
 	}
 	slices.SortStableFunc(r.Coverage.Refused, Obstacle.compare)
 	slices.SortStableFunc(r.Coverage.TimedOut, Obstacle.compare)
+	if text, count := s.commonestStop(subjects); count >= manyTypes {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("%d types stopped at the same error, so another --set may get further: %s", count, text))
+	}
 	return r
+}
+
+// manyTypes is how many must share an error for it to point to the provider's settings.
+const manyTypes = 3
+
+// commonestStop returns the error at which most baselines stopped early, such as
+// one about a missing credential. A run with many such has covered little.
+func (s *search) commonestStop(subjects []*subject) (text string, count int) {
+	counts := map[string]int{}
+	for _, sub := range subjects {
+		if sub.mode == Function || !sub.baseline.stoppedEarly() {
+			continue
+		}
+		own := sub.baseline.text(s.provider)
+		counts[own]++
+		if counts[own] > count {
+			text, count = own, counts[own]
+		}
+	}
+	return text, count
 }

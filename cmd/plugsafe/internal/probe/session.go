@@ -16,6 +16,7 @@ import (
 	"github.com/plugsafe/plugsafe/cmd/plugsafe/internal/probe/plugin"
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/diag/explain"
+	"github.com/plugsafe/plugsafe/internal/lazy"
 	"github.com/plugsafe/plugsafe/internal/tfproto"
 )
 
@@ -51,6 +52,13 @@ type outcome struct {
 func (o *outcome) isOver() bool { return o.crash != nil || o.timedOut || o.err != nil }
 
 func (o *outcome) isClean() bool { return !o.isOver() && len(o.complaints) == 0 }
+
+var notFoundPattern = lazy.Regexp(`(?i)404|not ?found`)
+
+// stoppedEarly reports whether the calls ended at an error that does not read like the mock's reply.
+func (o *outcome) stoppedEarly() bool {
+	return !o.isOver() && len(o.complaints) > 0 && !notFoundPattern().MatchString(o.complaints[0].Text)
+}
 
 // text says what went wrong.
 func (o *outcome) text(p *provider) string {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/plugsafe/plugsafe/cmd/plugsafe/internal/probe/config"
@@ -110,6 +109,11 @@ func (sub *subject) noteTimeOut(j job, rpc string) {
 
 func (sub *subject) isValid() bool { return !sub.bases[sub.shape].IsNull() }
 
+// setBaseline puts a better baseline in place of the old one and all that was built on it.
+func (sub *subject) setBaseline(v config.Value, o outcome) {
+	sub.baseline, sub.bases = o, map[*config.Shape]config.Value{sub.shape: v}
+}
+
 func (sub *subject) add(jobs ...job) {
 	sub.queue = append(sub.queue, jobs...)
 	slices.SortStableFunc(sub.queue, func(a, b job) int { return cmp.Compare(a.rank, b.rank) })
@@ -144,13 +148,8 @@ func shuffled(shape *config.Shape, random *rand.Rand) []config.Change {
 // gotAsFar reports whether a trial went at least as deep as the baseline's: to
 // the same error, to the API, or to the end.
 func (sub *subject) gotAsFar(o outcome) bool {
-	switch {
-	case o.isOver():
-		return false
-	case o.isClean():
-		return true
+	if !o.stoppedEarly() {
+		return !o.isOver()
 	}
-	text := o.complaints[0].Text
-	sameError := len(sub.baseline.complaints) > 0 && sub.baseline.complaints[0].Text == text
-	return sameError || strings.Contains(text, "404") || strings.Contains(text, "Not Found")
+	return len(sub.baseline.complaints) > 0 && sub.baseline.complaints[0].Text == o.complaints[0].Text
 }

@@ -124,8 +124,8 @@ func (c *calling) read(t trial, from protoreflect.Message, state, identity proto
 
 func (c *calling) callFunction(t trial) {
 	r := c.session.protocol.Request(plugin.CallFunction).Text("name", t.subject.name)
-	for _, parameter := range t.subject.shape.Fields {
-		r.Value("arguments", parameter.Pack(parameter.In(t.config), config.Applying))
+	for _, packed := range t.subject.shape.PackArguments(t.config) {
+		r.Value("arguments", packed)
 	}
 	c.call(r)
 }

@@ -15,6 +15,7 @@ import (
 const (
 	baselineRepairs = 40
 	changeRepairs   = 10
+	lateRepairs     = 6
 )
 
 // A turn is one job of one subject, done in one session.
@@ -96,6 +97,7 @@ func (t turn) findBaseline() {
 func (t turn) tryBaseline() {
 	t.baseline = t.attempt(t.trial(t.bases[t.shape], config.Change{}))
 	if t.baseline.crash == nil {
+		t.deepenBaseline()
 		return
 	}
 	// That crash would hide all others, so look first for an attribute that avoids it.
@@ -105,6 +107,22 @@ func (t turn) tryBaseline() {
 		}
 	}
 	t.add()
+}
+
+// deepenBaseline answers the complaints that come after validation, as when
+// Create parses a string. They would keep every change from the code behind them.
+func (t turn) deepenBaseline() {
+	r, o := config.Repair{Root: t.shape, Config: t.bases[t.shape]}, t.baseline
+	for range lateRepairs {
+		if !o.stoppedEarly() || !r.Answer(o.complaints) {
+			return
+		}
+		o = t.attempt(t.trial(r.Config, config.Change{}))
+		if !o.isOver() && !o.stoppedEarly() {
+			t.addSuggested(r.Accept())
+			t.setBaseline(r.Config, o)
+		}
+	}
 }
 
 // Both SDKs have their own words for a resource that has no import.
@@ -135,7 +153,7 @@ func (t turn) tryChange() {
 	switch {
 	case change.Kind != config.Ordinary || o.isOver():
 	case t.baseline.crash != nil:
-		t.baseline, t.bases = o, map[*config.Shape]config.Value{t.shape: valid.config}
+		t.setBaseline(valid.config, o)
 	case t.gotAsFar(o):
 		t.harmless = append(t.harmless, change)
 	}

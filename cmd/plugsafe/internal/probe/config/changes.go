@@ -105,7 +105,7 @@ func (s *Shape) ownChanges() (changes []Change) {
 		}
 		return changes
 	}
-	if s.isElement() || s.nullable {
+	if s.nullable || s.isElement() && !s.Parent.variadic {
 		odd(rankOfNull, Value{})
 	}
 	if !s.isElement() && !s.Required {

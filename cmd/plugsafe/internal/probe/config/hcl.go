@@ -94,6 +94,21 @@ func (s *Shape) Expression(v Value) string {
 	return "{ " + strings.Join(parts, ", ") + " }"
 }
 
+// Arguments returns what stands between the parentheses of a function's call.
+func (s *Shape) Arguments(v Value) string {
+	var parts []string
+	for _, f := range s.Fields {
+		if !f.variadic {
+			parts = append(parts, f.Expression(f.of(v)))
+			continue
+		}
+		for _, item := range f.of(v).Items {
+			parts = append(parts, f.Element.Expression(item))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
 // Show returns what stands at an attribute or a block on one line, for a person.
 func (s *Shape) Show(root Value) string {
 	v := s.In(root)

@@ -34,6 +34,7 @@ type Shape struct {
 	group       bool // it is a block that the wire never leaves out
 	whole       bool // it is a plain object, whose every field must be written
 	nullable    bool // it is a function's parameter that takes null
+	variadic    bool // it is a list whose elements are each an argument of a function
 	minItems    int
 
 	accepted *Value // a value that validation took, after it refused the ordinary one
@@ -51,18 +52,24 @@ func OfBlock(b *tfproto.Block) *Shape {
 	return root.adopt()
 }
 
-// OfFunction returns the shape of a function's arguments: a tuple, with one
-// argument for a variadic parameter.
+// OfFunction returns the shape of a function's arguments: a tuple, which ends in
+// a list for those of a variadic parameter.
 func OfFunction(f tfproto.Function) *Shape {
-	parameters := f.Parameters
-	if f.Variadic != nil {
-		parameters = append(slices.Clip(parameters), *f.Variadic)
-	}
 	root := &Shape{Kind: tfproto.Tuple}
-	for _, p := range parameters {
-		s := ofType(p.Type)
-		s.Name, s.description, s.Required, s.nullable = p.Name, p.Description, true, p.AllowNull
+	add := func(p tfproto.Parameter, s *Shape) {
+		s.Name, s.description, s.Required = p.Name, p.Description, true
 		root.Fields = append(root.Fields, s)
+	}
+	argument := func(p tfproto.Parameter) *Shape {
+		s := ofType(p.Type)
+		s.nullable = p.AllowNull
+		return s
+	}
+	for _, p := range f.Parameters {
+		add(p, argument(p))
+	}
+	if p := f.Variadic; p != nil {
+		add(*p, &Shape{Kind: tfproto.List, Element: argument(*p), variadic: true})
 	}
 	return root.adopt()
 }

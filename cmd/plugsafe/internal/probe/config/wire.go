@@ -33,6 +33,20 @@ func (s *Shape) Pack(v Value, phase Phase) []byte {
 	return packed.Bytes()
 }
 
+// PackArguments returns each argument of a function in msgpack.
+func (s *Shape) PackArguments(v Value) (packed [][]byte) {
+	for _, f := range s.Fields {
+		if !f.variadic {
+			packed = append(packed, f.Pack(f.of(v), Applying))
+			continue
+		}
+		for _, item := range f.of(v).Items {
+			packed = append(packed, f.Element.Pack(item, Applying))
+		}
+	}
+	return packed
+}
+
 // plain returns v as maps, slices and scalars.
 func (s *Shape) plain(v Value, phase Phase) any {
 	if v.IsNull() {

@@ -61,7 +61,11 @@ func runAgain(attributes *syscall.SysProcAttr) (code int, err error) {
 	signal.Notify(signals, Interrupts()...)
 	defer close(signals)
 	defer signal.Stop(signals)
-	if err := cmd.Start(); err != nil {
+	err = cmd.Start()
+	if errors.Is(err, syscall.ENOSPC) { // whose own text speaks of a full disk
+		return 0, errors.New("the system refused a network namespace: it allows no more of them")
+	}
+	if err != nil {
 		return 0, fmt.Errorf("the system refused a network namespace: %w", errors.Unwrap(err))
 	}
 	go func() {
