@@ -119,7 +119,7 @@ func TestHelpersNeedNoContext(t *testing.T) {
 			w := s.workspace(t, strings.Replace(oneQueue, "size = 1", `password = "SECRET-password"`, 1))
 			r := w.Apply(env, "ACME_HOW=print", "ACME_NO_CONTEXT=1")
 			failedCleanly(t, r, "The acme provider crashed while creating acme_queue", "terraform-provider-acme 1.4.2",
-				`cannot use ["jobs" "" "[redacted]"`, "The provider added: waiting for queue (jobs[redacted]).", "saved to state as tainted")
+				`cannot use ["jobs" "" "[redacted]"`, "The provider added: waiting for queue ([redacted]).", "saved to state as tainted")
 			testkit.Lacks(t, r.Output(), "SECRET")
 		}
 	})
