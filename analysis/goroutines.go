@@ -16,6 +16,9 @@ const (
 	// What to write, for a goroutine that someone waits for and for one that nobody does.
 	passItOn = "start it with wait := guard.From(ctx).Go(ctx, fn), and return the error of wait()"
 	reportIt = "begin it with defer guard.From(ctx).Recover(ctx, nil) if nothing waits for it, or else " + passItOn
+
+	// What to write in a function whose error goes to whoever waits for it.
+	recoverIntoResult = "defer guard.From(ctx).Recover(ctx, &err)"
 )
 
 // checkGoroutines finds the goroutines that the plugin starts itself.
@@ -33,6 +36,11 @@ func (f *file) checkGoroutines() {
 			f.checkGoroutine(c, c.Child(call.Args[len(call.Args)-1]), false)
 		case f.calls(call, errgroupPath, "Group.Go", "Group.TryGo"):
 			f.checkErrgroup(c, c.Child(call.Args[len(call.Args)-1]))
+		case f.calls(call, singleflightPath, "Group.DoChan"):
+			// Unlike Do, it raises a panic again where no caller can recover it.
+			if !f.isCovered(f.bodyOf(c.Child(call.Args[len(call.Args)-1]))) {
+				f.report(c, "goroutine", killsPlugin+": "+recoverIntoResult+", so that each caller gets it as an error", nil)
+			}
 		}
 	}
 }
@@ -87,10 +95,14 @@ func (u *unit) dropsCrash(body *ast.BlockStmt) bool {
 	})
 }
 
-// isSignal reports whether node wakes another goroutine.
+// isSignal reports whether node wakes another goroutine. Closing a pipe does, and
+// its reader would take half of the data for all of it.
 func (u *unit) isSignal(node ast.Node) bool {
-	_, send := node.(*ast.SendStmt)
-	return send || u.callsBuiltin(node, "close") || u.calls(node, "sync", "WaitGroup.Done", "Cond.Signal", "Cond.Broadcast")
+	if _, send := node.(*ast.SendStmt); send || u.callsBuiltin(node, "close") {
+		return true
+	}
+	return u.calls(node, "sync", "WaitGroup.Done", "Cond.Signal", "Cond.Broadcast") ||
+		u.calls(node, "io", "PipeWriter.Close", "PipeWriter.CloseWithError")
 }
 
 func (f *file) checkErrgroup(c, function cursor) {
@@ -98,14 +110,13 @@ func (f *file) checkErrgroup(c, function cursor) {
 	if f.isCovered(body) {
 		return
 	}
-	const advice = "defer guard.From(ctx).Recover(ctx, &err)"
 	switch {
 	case f.ignoresWait(c.Node().(*ast.CallExpr)):
-		f.report(c, "errgroup", killsPlugin+", and nothing would read a recovered one: check the error of Wait, then "+advice, nil)
+		f.report(c, "errgroup", killsPlugin+", and nothing would read a recovered one: check the error of Wait, then "+recoverIntoResult, nil)
 	case body != nil && f.leavesWaiting(body):
-		f.report(c, "errgroup", killsPlugin+", and a recovered one would leave others waiting: signal and unlock with defer, then "+advice, nil)
+		f.report(c, "errgroup", killsPlugin+", and a recovered one would leave others waiting: signal and unlock with defer, then "+recoverIntoResult, nil)
 	default:
-		f.report(c, "errgroup", killsPlugin+": "+advice+", so that Wait returns it", func(x *fix) bool { return x.recoverInto(function) })
+		f.report(c, "errgroup", killsPlugin+": "+recoverIntoResult+", so that Wait returns it", func(x *fix) bool { return x.recoverInto(function) })
 	}
 }
 

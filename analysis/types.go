@@ -27,8 +27,9 @@ const (
 	goPluginPath  = "github.com/hashicorp/go-plugin"
 	tflintPath    = "github.com/terraform-linters/tflint-plugin-sdk"
 
-	errgroupPath  = "golang.org/x/sync/errgroup"
-	semaphorePath = "golang.org/x/sync/semaphore"
+	errgroupPath     = "golang.org/x/sync/errgroup"
+	semaphorePath    = "golang.org/x/sync/semaphore"
+	singleflightPath = "golang.org/x/sync/singleflight"
 )
 
 // callee returns the function or method that node calls, or nil if node is no

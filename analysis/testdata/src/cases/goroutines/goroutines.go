@@ -2,11 +2,13 @@ package goroutines
 
 import (
 	"context"
+	"io"
 	"log"
 	"sync"
 	"time"
 
 	"github.com/plugsafe/plugsafe/recover/guard"
+	"golang.org/x/sync/singleflight"
 )
 
 func work() error { return nil }
@@ -30,6 +32,22 @@ func reported(ctx context.Context, wg *sync.WaitGroup, done chan error, fn func(
 		defer guard.From(ctx).Recover(ctx, nil)
 		done <- work()
 	}()
+}
+
+func upload(w *io.PipeWriter) {
+	go func() { // want `would hide it from whoever waits`
+		defer w.Close()
+		_ = work()
+	}()
+}
+
+func shared(ctx context.Context, group *singleflight.Group) {
+	group.DoChan("key", func() (any, error) { return nil, work() }) // want `each caller gets it as an error`
+	group.DoChan("key", func() (_ any, err error) {
+		defer guard.From(ctx).Recover(ctx, &err)
+		return nil, work()
+	})
+	_, _, _ = group.Do("key", func() (any, error) { return nil, work() })
 }
 
 func fine(ctx context.Context, cancel context.CancelFunc, wg *sync.WaitGroup, done chan error) {
