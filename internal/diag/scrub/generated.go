@@ -1,17 +1,20 @@
 package scrub
 
 // Generated hides the words that look made by a machine, as keys and tokens do:
-// long, with both letters and digits. It is for text that may hold a secret which
-// nobody could tell us of. Most ids go too.
+// long, with both letters and digits, however they are printed. It is for text
+// that may hold a secret which nobody could tell us of. Most ids go too.
 func Generated(text string) string {
 	const shortest = 12
 	var spans []span
 	isPart := func(c byte) bool { return isWord(c) || oneOf("-+~!@#$%^*")(c) }
-	eachStretch(text, isPart, shortest, func(at span) {
-		if looksGenerated(text[at.start:at.end]) {
-			// A key in base64 goes on past a slash.
-			spans = append(spans, span{at.start, skip(text, at.end, func(c byte) bool { return isPart(c) || c == '/' })})
-		}
+	eachReading(text, func(r reading) {
+		eachStretch(r.text, isPart, shortest, func(at span) {
+			if looksGenerated(r.text[at.start:at.end]) {
+				// A key in base64 goes on past a slash.
+				at.end = skip(r.text, at.end, func(c byte) bool { return isPart(c) || c == '/' })
+				spans = appendSpan(spans, r.origin(at))
+			}
+		})
 	})
 	return hide(text, spans)
 }

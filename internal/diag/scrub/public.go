@@ -1,9 +1,6 @@
 package scrub
 
-import (
-	"slices"
-	"strings"
-)
+import "slices"
 
 // publicPhrases stay whole wherever they stand, since everybody knows them. The
 // runtime's messages are here for when a program wraps one in words of its own.
@@ -21,17 +18,11 @@ var publicPhrases = []string{
 func withoutPublic(text string, spans []span, names []string) []span {
 	public := make([]bool, len(text))
 	for _, phrase := range slices.Concat(publicPhrases, names) {
-		for from := 0; phrase != ""; {
-			i := strings.Index(text[from:], phrase)
-			if i < 0 {
-				break
+		eachOccurrence(text, phrase, func(at span) {
+			for i := at.start; i < at.end; i++ {
+				public[i] = true
 			}
-			from += i
-			for range len(phrase) {
-				public[from] = true
-				from++
-			}
-		}
+		})
 	}
 	return slices.DeleteFunc(spans, func(sp span) bool { return !slices.Contains(public[sp.start:sp.end], false) })
 }

@@ -92,19 +92,11 @@ func (s Scrubber) ScrubOwn(text string, limit int) string {
 }
 
 // hasWord reports whether word is in text, and not just as a part of a longer one.
-func hasWord(text, word string) bool {
-	for from := 0; word != "" && from+len(word) <= len(text); {
-		i := strings.Index(text[from:], word)
-		if i < 0 {
-			break
-		}
-		start, end := from+i, from+i+len(word)
-		if !isWord(byteAt(text, start-1)) && !isWord(byteAt(text, end)) {
-			return true
-		}
-		from = end
-	}
-	return false
+func hasWord(text, word string) (found bool) {
+	eachOccurrence(text, word, func(at span) {
+		found = found || !isWord(byteAt(text, at.start-1)) && !isWord(byteAt(text, at.end))
+	})
+	return found
 }
 
 // secretSpans finds the known secrets in text.
@@ -163,12 +155,29 @@ func wholeWords(text string, spans []span) []span {
 	return spans
 }
 
+// eachOccurrence calls found with each place where text holds phrase.
+func eachOccurrence(text, phrase string, found func(span)) {
+	for from := 0; phrase != ""; {
+		i := strings.Index(text[from:], phrase)
+		if i < 0 {
+			return
+		}
+		start := from + i
+		from = start + len(phrase)
+		found(span{start, from})
+	}
+}
+
 // hide works on all spans at once: replacing one secret after another would
 // leave the remains of those that overlap.
 func hide(text string, spans []span) string {
 	if len(spans) == 0 {
 		return text
 	}
+	// Some text is scrubbed twice. A span that takes in a part of an earlier mark
+	// then takes all of it, and leaves no stray bracket.
+	eachOccurrence(text, Redacted, func(mark span) { spans = append(spans, mark) })
+
 	var b strings.Builder
 	done := 0
 	for _, sp := range merge(spans) {

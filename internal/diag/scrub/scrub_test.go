@@ -177,6 +177,36 @@ func TestGenerated(t *testing.T) {
 	}
 }
 
+func TestGeneratedWordsInEverySpelling(t *testing.T) {
+	for name, spell := range spellings {
+		got := Generated("in " + spell("7c1e04ba-52fd-4e6a-b390-d81f6a27c5e4") + " out")
+		if strings.Map(withoutQuoting, got) != "in redacted out" {
+			t.Errorf("%s left %q", name, got)
+		}
+	}
+}
+
+func withoutQuoting(r rune) rune {
+	if strings.ContainsRune(`"\[]{}`, r) {
+		return -1
+	}
+	return r
+}
+
+// A call's log lines are scrubbed when they are collected, and again with their crash.
+func TestScrubbingTwiceLeavesNoStrayBracket(t *testing.T) {
+	for _, text := range []string{
+		`"Authorization: Basic dXNlcjpwYXNz\r\n"`, "Authorization: dXNlcjpwYXNz", "map[Authorization:[Basic dXNlcjpwYXNz]]",
+		"password=hunter22 and amqp://ann:hunter22@mq/", `{"token":"hunter22"}`,
+	} {
+		s := New([]string{"hunter22"})
+		once := s.Scrub(text, 1000)
+		if twice := s.Scrub(once, 1000); twice != once {
+			t.Errorf("%q became %q, and then %q", text, once, twice)
+		}
+	}
+}
+
 // Each of these texts once made, or could make, a scan start again and again.
 // A quadratic one would outlast the test's time limit.
 func TestHostileTextTakesLinearTime(t *testing.T) {
