@@ -50,12 +50,27 @@ func (u *unit) unsafeHolds(block ast.Node) (holds []hold) {
 		}
 		rest := stmts[i+1:]
 		released := slices.ContainsFunc(rest, func(s ast.Stmt) bool { return contains(s, h.isRelease) })
-		if risk := u.riskWhileHeld(h, rest); released && risk != nil {
+		risk := u.riskWhileHeld(h, rest)
+		if released && risk != nil && !u.deferredEarlier(h) {
 			h.risk = types.ExprString(risk.Fun)
 			holds = append(holds, h)
 		}
 	}
 	return holds
+}
+
+// deferredEarlier reports whether the function that takes h has deferred its
+// release further up, as above a loop that locks.
+func (u *unit) deferredEarlier(h hold) bool {
+	c, _ := u.root.FindByPos(h.stmt.Pos(), h.stmt.End())
+	for function := range c.Enclosing(functionNodes...) { // the innermost comes first
+		_, body := partsOf(function)
+		return slices.ContainsFunc(body.List, func(stmt ast.Stmt) bool {
+			_, deferred := stmt.(*ast.DeferStmt)
+			return deferred && stmt.Pos() < h.stmt.Pos() && contains(stmt, h.isRelease)
+		})
+	}
+	return false
 }
 
 // riskWhileHeld returns the first call that can panic before h is released or

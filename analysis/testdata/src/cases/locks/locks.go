@@ -47,3 +47,24 @@ func fine(mu, other *sync.Mutex, results chan bool, early bool) {
 	defer func() { other.Unlock() }()
 	work()
 }
+
+func deferredAbove(mu *sync.Mutex) {
+	defer mu.Unlock()
+	for {
+		mu.Lock()
+		if work() {
+			return
+		}
+		mu.Unlock()
+	}
+}
+
+func deferredInAnotherFunction(mu *sync.Mutex) func() {
+	mu.Lock()
+	defer mu.Unlock()
+	return func() {
+		mu.Lock() // want `leave mu held`
+		work()
+		mu.Unlock()
+	}
+}
