@@ -103,7 +103,7 @@ func (c *call) scopes() []slog.Attr {
 // is yet to be scrubbed.
 func (c *call) describe(crash *diag.Crash) {
 	if c.mayHaveMadeSecret() && !triage.Impersonal(crash.Message) {
-		crash.Message = scrub.Generated(crash.Message)
+		crash.Message = c.withoutGenerated(crash.Message)
 	}
 	crash.Shape = c.shape()
 	crash.Log = c.logLines()
@@ -119,6 +119,19 @@ func (c *call) mayHaveMadeSecret() bool {
 		return l != nil && l.makesSecrets("", false)
 	}
 	return false
+}
+
+// withoutGenerated hides the words of a message that look like keys. Known secrets
+// go first: with its middle gone, a password's ends could be too short to find.
+// A message with no other such word is left for the guard to scrub.
+func (c *call) withoutGenerated(message string) string {
+	const limit = 64 << 10 // far more than a crash keeps
+	secrets, _ := c.server.secrets(c)
+	scrubbed := scrub.New(secrets).Sparing([]string{c.subject()}).Scrub(message, limit)
+	if hidden := scrub.Generated(scrubbed); hidden != scrubbed {
+		return hidden
+	}
+	return message
 }
 
 // logLines returns the call's last lines. Nobody wrote those for a user's eyes, so

@@ -61,7 +61,7 @@ func (c *call) layoutOf(field protoreflect.Name) (l *layout, known bool) {
 	if field == "provider_meta" {
 		return c.server.layoutOf(tfproto.ProviderMeta, "")
 	}
-	return c.server.layoutOf(tfproto.Section(c.operation().schemas), c.subject())
+	return c.server.layoutOf(c.operation().schemas, c.subject())
 }
 
 // eachValue calls found with each Terraform value in the call's request.

@@ -104,6 +104,35 @@ provider "acme" {
 	})
 }
 
+// The crash is in a retry callback that has no context, and the password is one
+// that nothing marks.
+func TestNoSpellingOfAPasswordShowsAnywhere(t *testing.T) {
+	const message = `got [redacted] | [redacted] | [redacted] | [redacted] | [redacted] | []byte{[redacted]} | [redacted] | [redacted] | ` +
+		`parse "amqp://ann:[redacted]": invalid port "[redacted]" after host and no more`
+	command := testkit.Build(t, testkit.Oldest, "cmd/plugsafe", "plugsafe")
+	eachHost(t, func(t *testing.T, host string) {
+		w := newWorkspace(t, host, oneQueue+"\n"+`provider "acme" { login = "Numbat<&>Tr0t#Bilby" }`, orders{"sdk": "sdkv2", "crash": "retry"})
+		logFile := filepath.Join(t.TempDir(), "log")
+		applied := w.Apply("CI=true", "TF_LOG=warn", "TF_LOG_PATH="+logFile)
+		testkit.Contains(t, applied.Prose(), message, "/issues/new?", "The whole stack:")
+		log, _ := os.ReadFile(logFile)
+		testkit.Contains(t, string(log), "plugsafe recovered from a crash")
+
+		reports, _ := filepath.Glob(filepath.Join(w.Reports, "*.json"))
+		if len(reports) != 1 {
+			t.Fatalf("the reports are %q", reports)
+		}
+		stored, _ := testkit.ReportText(t, w.Reports)
+		shown := testkit.Run(t, w.Dir, nil, command, "show", reports[0]).Output()
+		markdown := testkit.Run(t, w.Dir, nil, command, "show", "--markdown", reports[0]).Output()
+		testkit.Contains(t, shown, message, `sent "Authorization: Basic [redacted]\r\n"`)
+		testkit.Contains(t, markdown, message)
+
+		everything := strings.ToLower(applied.Output() + string(log) + stored + shown + markdown)
+		testkit.Lacks(t, everything, "numbat", "tr0t", "bilby", "4e756d626174", "4e 75 6d", "0x4e, 0x75", strings.ToLower("YW5uOk51bWJh"))
+	})
+}
+
 func TestWhatSDKv2LeavesOutOfItsSchema(t *testing.T) {
 	const config = `
 resource "acme_queue" "q" {
@@ -144,6 +173,18 @@ func TestSecretsThatACallHasJustMade(t *testing.T) {
 			w.fail().says(t, " | [redacted] and", "wombat")
 		})
 	}
+}
+
+// A type that makes secrets also has each word hidden that looks like a key. That
+// must not take the middle out of a known password, and leave its ends.
+func TestAPasswordThatIsPartlyLikeAKey(t *testing.T) {
+	t.Parallel()
+	config := `resource "acme_queue" "q" {
+  name           = "x8Kp2mQ9vLr4Tz"
+  admin_password = "emu&Hj7Wn3Bd5Fs1Yc&owl"
+}`
+	w := newWorkspace(t, "terraform", config, orders{"sdk": "sdkv2", "crash": "create"})
+	w.fail().says(t, "| [redacted] |", "emu&", "&owl")
 }
 
 func TestEphemeralSecrets(t *testing.T) {

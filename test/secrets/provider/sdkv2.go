@@ -2,10 +2,19 @@ package main
 
 import (
 	"context"
+	"encoding/base64"
+	"fmt"
+	"html"
 	"log"
+	"net/url"
+	"strings"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-sdk/v2/diag"
+	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/retry"
 	"github.com/hashicorp/terraform-plugin-sdk/v2/helper/schema"
+
+	"github.com/plugsafe/plugsafe/recover/tfguard"
 )
 
 type fields = map[string]*schema.Schema
@@ -24,6 +33,7 @@ func newSDKv2() *schema.Provider {
 		Schema: fields{"login": text(), "region": text(), "endpoint": text(), "assume": block(fields{"role": nestedDefault})},
 		ConfigureContextFunc: func(_ context.Context, d *schema.ResourceData) (any, diag.Diagnostics) {
 			configured = append([]any{d.Get("region"), d.Get("endpoint"), d.Get("login"), d.Get("assume.0.role")}, fromEnvironment()...)
+			configuredLogin = d.Get("login").(string)
 			return nil, nil
 		},
 		ResourcesMap: map[string]*schema.Resource{"acme_queue": {
@@ -42,8 +52,8 @@ func newSDKv2() *schema.Provider {
 
 func createSDKv2(_ context.Context, d *schema.ResourceData, _ any) diag.Diagnostics {
 	log.Printf("[DEBUG] creating %s", d.Get("name"))
-	for _, retry := range d.Get("retry").([]any) {
-		_ = retry.(map[string]any) // a bug: an empty block is nil
+	for _, settings := range d.Get("retry").([]any) {
+		_ = settings.(map[string]any) // a bug: an empty block is nil
 	}
 	for _, code := range d.Get("codes").([]any) {
 		_ = code.(string) // a bug: so is an empty string
@@ -51,7 +61,25 @@ func createSDKv2(_ context.Context, d *schema.ResourceData, _ any) diag.Diagnost
 	step("configured", configured...)
 	step("create", d.Get("name"), d.Get("retry.0.policy"), d.Get("admin_password"), d.Get("vault.0.note"), d.Get("codes.0"))
 	d.SetId("q")
+	if order("crash") == "retry" {
+		return diag.FromErr(signInWithRetries(configuredLogin))
+	}
 	return nil
+}
+
+// configuredLogin is the provider's credential, which its schema does not mark.
+var configuredLogin string
+
+// signInWithRetries has no context at hand, like much of an older provider's code.
+func signInWithRetries(password string) error {
+	return retry.RetryContext(context.Background(), time.Minute, tfguard.Retry(context.Background(), func() *retry.RetryError {
+		header := base64.StdEncoding.EncodeToString([]byte("ann:" + password))
+		log.Printf("[DEBUG] sent %q", "Authorization: Basic "+header+"\r\n")
+		_, err := url.Parse("amqp://ann:" + password + "@mq.acme.test/")
+		step("retry", password, strings.ToLower(password), fmt.Sprintf("%.12s | %[1]X | % [1]x", password),
+			fmt.Sprintf("%#v", []byte(password)), html.EscapeString(password), header, err)
+		return nil
+	}))
 }
 
 func issueSDKv2(name string) func(context.Context, *schema.ResourceData, any) diag.Diagnostics {
