@@ -22,18 +22,24 @@ type Host struct {
 	Shared []string
 	// Plugins are the words with which its plugins' names start.
 	Plugins []string
-	// PluginSide are parts of the names of functions that only its plugins run.
-	PluginSide []string
+	// BuildsIn is set if it runs some of those inside its own process. A plugin's code
+	// on a stack then does not show which process failed.
+	BuildsIn bool
+	// PluginSide are parts of the names of functions that only its plugins run, and
+	// HostSide those of the functions in Shared that only it runs.
+	PluginSide, HostSide []string
 	// PluginKeys stand straight before a plugin's name in its log, where Plugins
-	// does not find that.
+	// does not find that. If it has Signs, they count only after one of those.
 	PluginKeys []string
 	// Recovers are parts of the names of its functions, or its SDK's, that recover a
 	// panic, print it and go on.
 	Recovers []string
-	// Relays are those of its functions that panic with a plugin's error.
-	Relays []string
-	// Exits are its own words for go-plugin's "plugin process exited".
-	Exits []string
+	// Quits are those that print a panic and end the process, and Relays those that
+	// panic with a plugin's error.
+	Quits, Relays []string
+	// Exits are its own words for go-plugin's "plugin process exited", and Losses
+	// those for a plugin that it finds gone.
+	Exits, Losses []string
 	// Versions are the words that it prints straight before its own version.
 	Versions []string
 	// Signs are other phrases that only it prints.
@@ -66,15 +72,15 @@ var providerSide = []string{"server.(*server).", "(*GRPCProviderServer).", "help
 // All is the table. Where hosts share a sort of plugin, the first is the usual one.
 var All = []Host{
 	{
-		Name: Terraform, Title: "Terraform", Module: "github.com/hashicorp/terraform", Shared: []string{"helper", "plugin", "builtin"},
+		Name: Terraform, Title: "Terraform", Module: "github.com/hashicorp/terraform", Shared: []string{"helper", "plugin", "builtin", "vendor"},
 		Plugins: []string{"terraform-provider-", "terraform-provisioner-"}, PluginSide: providerSide,
 		Versions: []string{"Terraform v", "Terraform version: "}, Signs: []string{"Terraform encountered"},
-		SharesBanner: true, Recovers: []string{"cty/function.errorForPanic"},
+		SharesBanner: true, Recovers: []string{"cty/function.errorForPanic"}, Quits: []string{"logging.PanicHandler"},
 		DebugLog: "TF_LOG=debug", LogVariables: []string{"TF_LOG", "TF_LOG_PROVIDER"},
 	},
 	{
 		Name: OpenTofu, Title: "OpenTofu", Command: "tofu", Module: "github.com/opentofu/opentofu",
-		Plugins:  []string{"opentofu-provider-"},
+		Plugins: []string{"opentofu-provider-"}, Quits: []string{"logging.panicHandler"},
 		Versions: []string{"OpenTofu v", "OpenTofu version: "}, Signs: []string{"OpenTofu encountered"},
 		DebugLog: "TF_LOG=debug", LogVariables: []string{"TF_LOG", "TF_LOG_PROVIDER"}, HidesStderrFrom: "1.11.0",
 	},
@@ -86,23 +92,29 @@ var All = []Host{
 		WhenSilent: "If tflint printed nothing, check that the folder has .tf files, or use --recursive.",
 	},
 	{
-		Name: "packer", Title: "Packer", Module: "github.com/hashicorp/packer", Shared: []string{"helper"},
+		Name: "packer", Title: "Packer", Module: "github.com/hashicorp/packer", Shared: []string{"helper", "vendor"},
 		Plugins:  []string{"packer-plugin-", "packer-builder-", "packer-provisioner-", "packer-post-processor-"},
 		Versions: []string{"Packer v", "Packer version: "}, DebugLog: "PACKER_LOG=1", LogVariables: []string{"PACKER_LOG"},
-		SharesBanner: true, Relays: []string{").checkExit"}, Signs: []string{"Builds finished"},
+		SharesBanner: true, Relays: []string{").checkExit"}, Signs: []string{"Builds finished", "' errored"},
 		PluginSide: []string{"rpc.(*BuilderServer).", "rpc.(*ProvisionerServer).", "rpc.(*PostProcessorServer)."},
 	},
 	{
 		Name: "vault", Title: "Vault", Module: "github.com/hashicorp/vault", Shared: []string{"helper", "plugins", "sdk", "api"},
-		Plugins: []string{"vault-plugin-"}, Versions: []string{"Vault v"}, DebugLog: "-log-level=debug",
+		Plugins: []string{"vault-plugin-"}, BuildsIn: true, Losses: []string{"plugin is shut down"},
+		PluginSide: []string{"(*backendGRPCPluginServer).", "dbplugin.(*gRPCServer).", "dbplugin/v5.(*gRPCServer)."},
+		HostSide:   []string{"(*gRPCSystemViewServer).", "(*GRPCStorageServer)."},
+		Versions:   []string{"Vault v"}, DebugLog: "-log-level=debug",
 	},
 	{
-		Name: "nomad", Title: "Nomad", Module: "github.com/hashicorp/nomad", Shared: []string{"helper", "plugins", "api"},
-		Plugins: []string{"nomad-driver-", "nomad-device-", "nomad-plugin-"}, Versions: []string{"Nomad v"}, DebugLog: "-log-level=debug",
+		Name: "nomad", Title: "Nomad", Module: "github.com/hashicorp/nomad", Shared: []string{"helper", "plugins", "api", "vendor"},
+		Plugins: []string{"nomad-driver-", "nomad-device-", "nomad-plugin-"}, PluginKeys: []string{" driver="},
+		PluginSide: []string{"(*driverPluginServer).", "(*devicePluginServer).", "(*grpcExecutorServer)."},
+		Signs:      []string{"client.driver_mgr", "client.alloc_runner"}, Losses: []string{"Reattachment process not found"},
+		Versions: []string{"Nomad v"}, DebugLog: "-log-level=debug",
 	},
 	{
 		Name: "openbao", Title: "OpenBao", Command: "bao", Module: "github.com/openbao/openbao", Shared: []string{"helper", "plugins", "sdk", "api"},
-		Plugins: []string{"openbao-plugin-"}, Versions: []string{"OpenBao v"}, DebugLog: "-log-level=debug",
+		Plugins: []string{"openbao-plugin-"}, BuildsIn: true, Versions: []string{"OpenBao v"}, DebugLog: "-log-level=debug",
 	},
 	{Name: "boundary", Title: "Boundary", Module: "github.com/hashicorp/boundary", Shared: []string{"sdk", "api"}, Plugins: []string{"boundary-plugin-"}},
 	{Name: "waypoint", Title: "Waypoint", Module: "github.com/hashicorp/waypoint", Shared: []string{"builtin"}, Plugins: []string{"waypoint-plugin-"}},
@@ -117,14 +129,20 @@ var All = []Host{
 		PluginSide: []string{"grafana-plugin-sdk-go/backend.(*dataSDKAdapter).", "grafana-plugin-sdk-go/backend/grpcplugin.(*dataGRPCServer)."},
 		Recovers:   []string{"grafana-plugin-sdk-go/backend.handlePanic", "grafana/pkg/middleware.Recovery"}, DebugLog: "GF_LOG_LEVEL=debug",
 	},
-	{Name: "mattermost", Title: "Mattermost", PluginKeys: []string{"plugin_id=", `"plugin_id":`}, PluginSide: []string{"plugin.(*hooksRPCServer)."}},
 	{
-		Name: "velero", Title: "Velero", Module: "github.com/vmware-tanzu/velero", Shared: []string{"pkg/plugin"}, Plugins: []string{"velero-plugin-"},
-		PluginSide: []string{"velero/pkg/plugin/framework.(*VolumeSnapshotterGRPCServer)", "ObjectStoreGRPCServer).", "ItemActionGRPCServer)."}, Recovers: []string{"framework/common.HandlePanic", "framework.handlePanic"}, DebugLog: "--log-level=debug",
+		Name: "mattermost", Title: "Mattermost", PluginKeys: []string{"plugin_id=", `"plugin_id":`},
+		PluginSide: []string{"plugin.(*hooksRPCServer)."}, Losses: []string{"Health check failed for plugin"},
+	},
+	{
+		Name: "velero", Title: "Velero", Module: "github.com/vmware-tanzu/velero", Shared: []string{"pkg/plugin", "vendor"},
+		Plugins: []string{"velero-plugin-"}, PluginKeys: []string{"cmd=/plugins/", `cmd="/plugins/`},
+		PluginSide: []string{"VolumeSnapshotterGRPCServer).", "ObjectStoreGRPCServer).", "ItemActionGRPCServer)."},
+		Recovers:   []string{"framework/common.HandlePanic", "framework.handlePanic"},
+		Losses:     []string{"Plugin process exited - restarting"}, DebugLog: "--log-level=debug",
 	},
 	// These are the hosts' earlier homes.
 	{Name: TFLint, Title: "TFLint", Module: "github.com/wata727/tflint"},
-	{Name: "packer", Title: "Packer", Module: "github.com/mitchellh/packer", Shared: []string{"helper"}},
+	{Name: "packer", Title: "Packer", Module: "github.com/mitchellh/packer", Shared: []string{"helper", "vendor"}},
 	// These two run Terraform or its providers.
 	{Name: "terragrunt", Title: "Terragrunt", Module: "github.com/gruntwork-io/terragrunt", Versions: []string{"terragrunt version "}, DebugLog: "TF_LOG=debug"},
 	{Name: "upjet", Title: "Upjet", Exits: []string{"Terraform provider process error"}, DebugLog: "--debug"},
@@ -152,6 +170,22 @@ func OfPlugin(name string) Host {
 			return strings.HasPrefix(name, start) || (len(name) == cut && strings.HasPrefix(start, name))
 		})
 	})
+}
+
+// OfFunction returns the host whose own code a function is, or the zero Host.
+func OfFunction(function string) Host {
+	for i := range All {
+		h := &All[i]
+		rest, inModule := strings.CutPrefix(function, h.Module+"/")
+		if !inModule {
+			continue
+		}
+		isShared := slices.ContainsFunc(h.Shared, func(folder string) bool { return strings.HasPrefix(rest, folder) })
+		if !isShared || slices.ContainsFunc(h.HostSide, func(part string) bool { return strings.Contains(rest, part) }) {
+			return *h
+		}
+	}
+	return Host{}
 }
 
 func find(is func(Host) bool) Host {

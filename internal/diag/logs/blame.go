@@ -25,6 +25,9 @@ func (t *trace) blame(logged program) (who program, module string) {
 	case serves > 0:
 		return plugin.fill(program{role: RolePlugin}.at(serves)), module
 	case plugin.name != "" && host.Name == "":
+		if hosts.OfPlugin(plugin.name).BuildsIn {
+			plugin.role = ""
+		}
 		return plugin, module
 	case announced.role == RoleHost:
 		return announced.fill(program{name: host.Name}.at(hostLine)), host.Module
@@ -61,16 +64,8 @@ func (t *trace) plugin() (p program, module string) {
 // host returns the host whose own code is on the stack, and the line that shows it.
 func (t *trace) host() (hosts.Host, int) {
 	for _, f := range t.sites {
-		for i := range hosts.All {
-			h := &hosts.All[i]
-			rest, ok := strings.CutPrefix(f.Function, h.Module)
-			if !ok || h.Module == "" || !strings.HasPrefix(rest, "/") {
-				continue
-			}
-			isShared := func(folder string) bool { return strings.HasPrefix(rest[1:], folder) }
-			if !isShared("vendor/") && !slices.ContainsFunc(h.Shared, isShared) {
-				return *h, f.callLine
-			}
+		if h := hosts.OfFunction(f.Function); h.Name != "" {
+			return h, f.callLine
 		}
 	}
 	return hosts.Host{}, 0

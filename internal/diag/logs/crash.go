@@ -85,7 +85,8 @@ func (p *parser) addTrace(t *trace) {
 		return
 	}
 	c := &crash{Crash: *found, extent: shown, line: t.first, spans: []span{{t.first, t.last}}}
-	c.Recovered, c.printed = t.survived(), t.Printed() && t.banner.line == 0
+	quit := t.banner.line > 0 || t.lineWith(func(h hosts.Host) []string { return h.Quits }) > 0
+	c.Recovered, c.printed = t.survived(), t.Printed() && !quit
 	c.hasTop, c.hasBottom = t.hasHeader() || t.Site() > 0, t.Failed.CreatedBy != nil
 	c.died = shown > lowerFrames && !c.Recovered
 	c.relayed = t.lineWith(func(h hosts.Host) []string { return h.Relays }) > 0

@@ -40,6 +40,10 @@ func (p *parser) exited(s spot) {
 	// Windows gives a killed process the status 1.
 	forced := p.symptoms.justForced(s.no()) && (status == "signal: killed" || status == "exit status 1")
 	switch {
+	case exitPath().MatchString(s.before()) && status == "":
+		// Packer, like an old Terraform, gives no status, so this line is the same after a crash.
+		p.symptoms.ended = true
+		return
 	case forced, status == "", status == "exit status 0":
 		found.kind, found.cause, found.message = cleanShutdown, diag.CauseCleanExit, ""
 		if forced {
@@ -138,7 +142,8 @@ func (p *parser) shutdown(s spot) {
 	// In prose these words are a claim, not a log line.
 	if p.symptoms.shutdown == nil && (s.phrase == endOfStdio || s.logged() || strings.HasSuffix(s.before(), ": ")) {
 		found := s.symptom(cleanShutdown, diag.CauseCleanExit)
-		found.message, p.symptoms.shutdown = "", &found
+		found.message, found.who = "", p.pluginLogged("", s.before()+s.rest()).fill(found.who)
+		p.symptoms.shutdown = &found
 	}
 }
 

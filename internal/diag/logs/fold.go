@@ -195,7 +195,8 @@ func (p *parser) foldSymptom(s symptom) {
 	// Packer and an old Terraform say no more of a death than "unexpected EOF". It
 	// counts as an error, in a text that shows a plugin's end.
 	isError := !hasLevel(s.quote) || strings.Contains(s.quote, "ERR")
-	if s.kind == bareEOF && (p.symptoms.shutdown == nil || !isError) {
+	showsEnd := p.symptoms.shutdown != nil || p.symptoms.ended
+	if s.kind == bareEOF && (!showsEnd || !isError) {
 		return
 	}
 	c := &crash{Crash: diag.Crash{Cause: s.cause, Message: s.message}, line: s.line, advice: s.advice}

@@ -10,6 +10,7 @@ import (
 	"github.com/plugsafe/plugsafe/internal/diag/known"
 	"github.com/plugsafe/plugsafe/internal/diag/notes"
 	"github.com/plugsafe/plugsafe/internal/diag/scrub"
+	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 )
 
 // A note is a sentence or two for the reader.
@@ -41,8 +42,9 @@ const (
 	faultAdvice     = "A damaged file, an emulated processor or C code can cause that: install the plugin again, for this platform."
 	hangAdvice      = "SIGQUIT ended the process and made it print this. It did not crash, and a dump cannot show whether the wait would have ended."
 
-	// These are for a banner whose trace is not in the text.
+	// These are for a trace that is not in the text.
 	lostTraceAdvice     = `The host saw a Go panic or fatal error, but its trace is not in this text. It is above this line, after "Stack trace from".`
+	tailAdvice          = `The end of a Go trace stands just above the error, so this is likely a panic. Explain the log again from its "panic:" or "fatal error:" on.`
 	lostHostTraceAdvice = "The banner stands for a Go panic, but its trace is not in this text. It is printed next to the banner."
 	sharedBannerAdvice  = "The banner stands for a Go panic, but its trace is not in this text. Some versions print it for a plugin's panic too: " +
 		`the lines from "panic:" on, on the screen or in crash.log, show whose it is.`
@@ -158,6 +160,9 @@ func (c *crash) gap() string {
 }
 
 func (p *parser) whereToFile(c *crash) string {
+	const withTrace = " Try its latest version, and report this to its maintainers with the whole trace."
+	// A host may run a plugin's code inside its own process, or its own code as a plugin.
+	plugin, host := pluginIn(symbol.Package(c.Culprit)).name, hosts.OfFunction(c.Culprit).Title
 	switch {
 	case c.relayed:
 		said := "The host panicked with the error of a call to a plugin, so the fault is likely that plugin's. Try its latest version first."
@@ -165,8 +170,14 @@ func (p *parser) whereToFile(c *crash) string {
 			said += " The only plugin that this text shows is " + p.plugins[0] + "."
 		}
 		return said
+	case c.who.role == RoleHost && containsAny(c.Message, noResponse, endOfStream):
+		return "The host panicked with the error of a call that a plugin did not answer, so that plugin ended first. The debug log shows why."
+	case c.who.role != RolePlugin && plugin != "":
+		return "The code at fault is in " + plugin + ", which the host may run inside its own process." + withTrace
 	case c.who.role == RoleHost:
-		return "The host itself failed, not a plugin. Try its latest version, and report this to its maintainers with the whole trace."
+		return "The host itself failed, not a plugin." + withTrace
+	case host != "":
+		return "The code at fault is in " + host + " itself, which runs some of its own code as plugins." + withTrace
 	case c.who.role == RolePlugin:
 		return "Try the plugin's latest version, and report this to its maintainers, not the host's, with the whole trace."
 	}

@@ -43,7 +43,7 @@ func (a program) fill(b program) program {
 	if !a.matches(b) {
 		return a
 	}
-	if a.name == "" {
+	if a.name == "" || strings.HasSuffix(b.name, "-"+a.name) { // a log may give only the end of a name
 		a.name, a.lines.name = b.name, b.lines.name
 	}
 	if a.version == "" {
@@ -110,22 +110,35 @@ func pluginNear(text string) program {
 	return p
 }
 
-// pluginID is what follows one of a host's PluginKeys. After a dot it is the end of
-// a logger's name, and only a dash tells it from the host's own loggers.
-var pluginID = compiled(`^(?:[=:][ "]*([\w.-]+)|\.(\w+-[\w-]+))`)
+// These follow one of a host's PluginKeys. Only a dash tells the end of a plugin's
+// logger's name from those of the host's own loggers.
+var (
+	pluginID     = compiled(`^[ "]*([\w.-]+)`)
+	pluginLogger = compiled(`^(\w+-[\w-]+)`)
+)
 
 // pluginLogged returns the plugin that a log line's prefix and fields name.
 func (p *parser) pluginLogged(prefix, fields string) program {
-	who, text := pluginIn(prefix), " "+prefix+" "+fields
+	if who := pluginIn(prefix); who.name != "" {
+		return who
+	}
+	text := " " + prefix + " " + fields
 	for i := range hosts.All {
-		for _, key := range hosts.All[i].PluginKeys {
-			if _, value, ok := strings.Cut(text, key); ok && who.name == "" {
-				who.name = pluginID.group(key[len(key)-1:] + value)
-				if who.name != "" {
-					who.role, p.host = RolePlugin, hosts.All[i].Name
-				}
+		h := &hosts.All[i]
+		if len(h.Signs) > 0 && p.host != h.Name {
+			continue
+		}
+		for _, key := range h.PluginKeys {
+			_, value, _ := strings.Cut(text, key)
+			id := pluginID
+			if strings.HasSuffix(key, ".") {
+				id = pluginLogger
+			}
+			if value != "" && id.group(value) != "" {
+				p.host = h.Name
+				return program{name: id.group(value), role: RolePlugin}
 			}
 		}
 	}
-	return who
+	return program{}
 }

@@ -33,6 +33,11 @@ type reader struct {
 	current        *trace
 	// previous are the last lines that had words and no token.
 	previous [2]string
+	// tail is the latest end of a trace of which the text has nothing else.
+	tail struct {
+		line   int
+		prefix string
+	}
 	// inRace is set inside a report of the race detector's, whose stacks are no crash.
 	inRace bool
 }
@@ -117,6 +122,9 @@ func (r *reader) add(tok gotrace.Token, end int) {
 		}
 		t.addCall(tok, r.line.No)
 	default:
+		if t == nil && tok.Sure {
+			r.tail.line, r.tail.prefix = r.line.No, strings.Clone(r.prefix)
+		}
 		if t == nil || !t.addDetail(tok, r.count, r.line.No, strings.HasPrefix(r.line.Text[tok.End:], ":")) {
 			return
 		}

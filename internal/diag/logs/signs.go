@@ -20,6 +20,7 @@ type sign struct {
 const (
 	processExited = "plugin process exited"
 	endOfStdio    = "stopping recv loop"
+	endOfStream   = "error reading from server"
 	noResponse    = "Plugin did not respond"
 )
 
@@ -57,7 +58,7 @@ func listSigns() (list []sign) {
 
 	add(failure, (*parser).noResponse, noResponse)
 	add(failure, (*parser).failedCall, "failed to respond to the")
-	add(failure, (*parser).connectionError, "error reading from server", "transport is closing", "connection is shut down", "dial unix", "unexpected EOF")
+	add(failure, (*parser).connectionError, endOfStream, "transport is closing", "connection is shut down", "dial unix", "unexpected EOF")
 	add(failure, (*parser).brokerTimeout, "timeout waiting for connection info")
 	add(failure, refusal(diag.CauseInvalidUTF8), "contains invalid UTF-8")
 	add(failure, refusal(diag.CauseMessageTooLarge), "message larger than max", "decompression larger than max")
@@ -69,6 +70,7 @@ func listSigns() (list []sign) {
 	add(routine, (*parser).provisioning, "Provisioning with")
 	for _, h := range hosts.All {
 		add(failure, (*parser).exited, h.Exits...)
+		add(failure, (*parser).connectionError, h.Losses...)
 		add(routine, func(p *parser, s spot) { p.hostVersion(h, s) }, h.Versions...)
 		add(routine, func(p *parser, _ spot) { p.host = h.Name }, h.Signs...)
 		add(banner, func(p *parser, s spot) { p.hostCrashed(h, s) }, h.AfterCrash)

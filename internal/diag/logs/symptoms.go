@@ -48,6 +48,8 @@ type symptoms struct {
 	latest map[[3]string]int
 	// shutdown is the best sign of a normal one.
 	shutdown *symptom
+	// ended is set by a line that says that a plugin ended, but not how.
+	ended bool
 	// loader is the dynamic loader's latest complaint, for a failed start after it.
 	loader *symptom
 	// These are the last lines at which the host gave up waiting for an exit, the
