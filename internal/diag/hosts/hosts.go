@@ -25,6 +25,9 @@ type Host struct {
 	// BuildsIn is set if it runs some of those inside its own process. A plugin's code
 	// on a stack then does not show which process failed.
 	BuildsIn bool
+	// Wraps is set if its plugins are built round another host's, whose code on a stack
+	// then does not name the plugin.
+	Wraps bool
 	// PluginSide are parts of the names of functions that only its plugins run, and
 	// HostSide those of the functions in Shared that only it runs.
 	PluginSide, HostSide []string
@@ -96,7 +99,10 @@ var All = []Host{
 		Plugins:  []string{"packer-plugin-", "packer-builder-", "packer-provisioner-", "packer-post-processor-"},
 		Versions: []string{"Packer v", "Packer version: "}, DebugLog: "PACKER_LOG=1", LogVariables: []string{"PACKER_LOG"},
 		SharesBanner: true, Relays: []string{").checkExit"}, Signs: []string{"Builds finished", "' errored"},
-		PluginSide: []string{"rpc.(*BuilderServer).", "rpc.(*ProvisionerServer).", "rpc.(*PostProcessorServer)."},
+		PluginSide: []string{
+			"rpc.(*BuilderServer).", "rpc.(*ProvisionerServer).", "rpc.(*PostProcessorServer).",
+			"/packer/builder/", "/packer/provisioner/", "/packer/post-processor/", "/multistep.",
+		},
 	},
 	{
 		Name: "vault", Title: "Vault", Module: "github.com/hashicorp/vault", Shared: []string{"helper", "plugins", "sdk", "api"},
@@ -120,9 +126,14 @@ var All = []Host{
 	{Name: "waypoint", Title: "Waypoint", Module: "github.com/hashicorp/waypoint", Shared: []string{"builtin"}, Plugins: []string{"waypoint-plugin-"}},
 	{
 		Name: "steampipe", Title: "Steampipe", Module: "github.com/turbot/steampipe", Plugins: []string{"steampipe-plugin-"},
-		Recovers: []string{"/steampipe-plugin-sdk/"}, Versions: []string{"Steampipe v", "steampipe version "}, DebugLog: "STEAMPIPE_LOG_LEVEL=debug",
+		Recovers: []string{"/steampipe-plugin-sdk/"}, Versions: []string{"Steampipe v", "steampipe version "},
+		Signs: []string{"SQLSTATE HV000"}, DebugLog: "STEAMPIPE_LOG_LEVEL=debug",
 	},
-	{Name: "pulumi", Title: "Pulumi", Plugins: []string{"pulumi-resource-"}},
+	{
+		Name: "pulumi", Title: "Pulumi", Module: "github.com/pulumi/pulumi", Shared: []string{"sdk", "vendor", "pkg/v3/resource/provider", "pkg/v3/codegen"},
+		Plugins: []string{"pulumi-resource-"}, Wraps: true, PluginSide: []string{"/pulumi-terraform-bridge/", "._ResourceProvider_"},
+		Signs: []string{"pulumi:pulumi:Stack", "pulumi-terraform-bridge"}, Losses: []string{"exited prematurely"}, DebugLog: "--logtostderr -v=9",
+	},
 	{
 		Name: "grafana", Title: "Grafana", Module: "github.com/grafana/grafana",
 		PluginKeys: []string{"logger=plugin.", " plugin.", "pluginId=", "pluginID="},
@@ -145,7 +156,10 @@ var All = []Host{
 	{Name: "packer", Title: "Packer", Module: "github.com/mitchellh/packer", Shared: []string{"helper", "vendor"}},
 	// These two run Terraform or its providers.
 	{Name: "terragrunt", Title: "Terragrunt", Module: "github.com/gruntwork-io/terragrunt", Versions: []string{"terragrunt version "}, DebugLog: "TF_LOG=debug"},
-	{Name: "upjet", Title: "Upjet", Exits: []string{"Terraform provider process error"}, DebugLog: "--debug"},
+	{
+		Name: "upjet", Title: "Upjet", Module: "github.com/crossplane/upjet", BuildsIn: true,
+		Exits: []string{"Terraform provider process error"}, DebugLog: "--debug",
+	},
 }
 
 // Recovers are functions of common libraries that recover a panic, print it and go on.

@@ -12,9 +12,12 @@ import (
 
 // blame returns whose trace it is, and that program's module. What a host says
 // of a plugin outranks the frames. Its banner for itself does not, since some
-// hosts print that for a plugin's panic too.
-func (t *trace) blame(logged program) (who program, module string) {
+// hosts print that for a plugin's panic too. under is the host that the text shows.
+func (t *trace) blame(logged program, under hosts.Host) (who program, module string) {
 	plugin, module := t.plugin()
+	if under.Wraps && plugin.name != "" && hosts.OfPlugin(plugin.name).Name != under.Name {
+		plugin = program{role: RolePlugin}.at(plugin.lines.role)
+	}
 	host, hostLine := t.host()
 	serves := t.lineWith(func(h hosts.Host) []string { return h.PluginSide })
 	switch announced := t.banner.who; {
@@ -22,9 +25,9 @@ func (t *trace) blame(logged program) (who program, module string) {
 		return logged.fill(plugin), module
 	case announced.role == RolePlugin:
 		return announced.fill(plugin), module
-	case serves > 0:
+	case serves > 0 && !host.BuildsIn:
 		return plugin.fill(program{role: RolePlugin}.at(serves)), module
-	case plugin.name != "" && host.Name == "":
+	case plugin.role != "" && host.Name == "":
 		if hosts.OfPlugin(plugin.name).BuildsIn {
 			plugin.role = ""
 		}

@@ -55,16 +55,10 @@ func (p *parser) connectionError(s spot) {
 		return // the plugin's own trouble with a server
 	}
 	found := s.symptom(lostConnection, diag.CauseConnectionLost)
-	found.message = strings.Clone(s.rest())
-	if end := strings.IndexAny(found.message, "\"`\\"); end >= 0 { // the error was quoted
-		found.message = found.message[:end]
-	}
+	found.message = s.said()
 	found.call, found.who = hostCall.group(before), pluginNear(before).fill(p.pluginLogged("", before+s.rest()))
 	if s.phrase == "unexpected EOF" && found.call == "" && !buildFailed().MatchString(before) {
 		found.kind = bareEOF
-	}
-	if tail := p.traces.tail; tail.line > 0 && s.no()-tail.line <= maxSkip {
-		found.who, found.advice = found.who.fill(p.pluginLogged(tail.prefix, "").at(tail.line)), tailAdvice
 	}
 	p.addSymptom(found)
 }

@@ -91,7 +91,7 @@ func (p *parser) addTrace(t *trace) {
 	c.died = shown > lowerFrames && !c.Recovered
 	c.relayed = t.lineWith(func(h hosts.Host) []string { return h.Relays }) > 0
 	if !c.relayed {
-		c.who, c.Build.Module = t.blame(logged)
+		c.who, c.Build.Module = t.blame(logged, hosts.Named(p.host))
 	}
 	c.functions = addNew(nil, t.banner.function)
 	c.addScope(fields.ScopeRPC, hang.RPC(c.Frames))

@@ -125,6 +125,8 @@ func (c *crash) explains(s symptom) bool {
 		return c.sameEnd(s) || c.killedForItsHandshake(s) || c.endedAfterTrace(s)
 	case announced, hostAnnounced:
 		return c.leftTrace() || c.Cause == s.cause
+	case traceEnd:
+		return c.Culprit == "" && c.distance(s.line) <= maxSkip && !c.survived()
 	}
 	return !c.survived() // any death loses the connection
 }
@@ -196,7 +198,7 @@ func (p *parser) foldSymptom(s symptom) {
 	// counts as an error, in a text that shows a plugin's end.
 	isError := !hasLevel(s.quote) || strings.Contains(s.quote, "ERR")
 	showsEnd := p.symptoms.shutdown != nil || p.symptoms.ended
-	if s.kind == bareEOF && (!showsEnd || !isError) {
+	if s.kind == traceEnd || (s.kind == bareEOF && (!showsEnd || !isError)) {
 		return
 	}
 	c := &crash{Crash: diag.Crash{Cause: s.cause, Message: s.message}, line: s.line, advice: s.advice}
@@ -218,6 +220,9 @@ func (c *crash) take(s symptom) {
 	if mayName && saysWhose && c.who.role != RoleHost {
 		c.who = c.who.fill(s.who)
 		c.addVersion(s.who)
+	}
+	if s.kind == traceEnd && c.Cause == diag.CauseConnectionLost {
+		c.advice = tailAdvice
 	}
 	if c.extent == noTrace && s.cause == c.Cause {
 		c.countIn(s)
@@ -249,10 +254,12 @@ type occurrence struct {
 
 // countIn counts a symptom as an occurrence of a failure that has no trace.
 func (c *crash) countIn(s symptom) {
+	// A record may repeat its message in a field.
+	repeatsLine := slices.Contains(c.spans, span{s.line, s.line})
 	if len(c.spans) < maxSpans {
 		c.spans = append(c.spans, span{s.line, s.line})
 	}
-	if !s.isOccurrence() {
+	if repeatsLine || !s.isOccurrence() {
 		return
 	}
 	if c.seen == nil {

@@ -42,7 +42,11 @@ func (p *parser) handshake(h notes.Handshake, s spot) {
 	case h.Phrase == notes.ForkExec:
 		found.kind = unrunnable
 	case h.Phrase == notes.StrayOutput:
-		if stray := notes.Stray(strayText.group(s.entry(600))); stray != "" {
+		text := s.entry(600)
+		if s.lines[s.index].Fields > 0 { // a record is never wrapped
+			text = s.said()
+		}
+		if stray := notes.Stray(strayText.group(text)); stray != "" {
 			found.message += ": " + stray
 		}
 		found.advice = notes.ForHandshake(found.message)

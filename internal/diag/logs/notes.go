@@ -44,13 +44,13 @@ const (
 
 	// These are for a trace that is not in the text.
 	lostTraceAdvice     = `The host saw a Go panic or fatal error, but its trace is not in this text. It is above this line, after "Stack trace from".`
-	tailAdvice          = `The end of a Go trace stands just above the error, so this is likely a panic. Explain the log again from its "panic:" or "fatal error:" on.`
+	tailAdvice          = `The end of a Go trace stands beside the error, so this is likely a panic. Explain the log again from its "panic:" or "fatal error:" on.`
 	lostHostTraceAdvice = "The banner stands for a Go panic, but its trace is not in this text. It is printed next to the banner."
 	sharedBannerAdvice  = "The banner stands for a Go panic, but its trace is not in this text. Some versions print it for a plugin's panic too: " +
 		`the lines from "panic:" on, on the screen or in crash.log, show whose it is.`
 )
 
-var typePrefix = compiled(`^(?:module\.[^.]+\.)*(?:data\.|ephemeral\.)?([a-z0-9]+)_\w+\.`)
+var typePrefix = compiled(`^(?:module\.[^.]+\.)*(?:data\.|ephemeral\.)?([a-z0-9-]+)_\w+\.`)
 
 // providerOf returns the provider that a resource's type belongs to, as a rule.
 func providerOf(resource string) string { return "terraform-provider-" + typePrefix.group(resource) }
@@ -60,7 +60,8 @@ func (p *parser) notes(c *crash) (all []note) {
 	for _, text := range p.advice(c) {
 		all = append(all, note{text: text})
 	}
-	if len(c.resources) > 0 && c.who.name == "" && c.extent == noTrace && typePrefix.group(c.resources[0]) != "" {
+	isUnnamedPlugin := c.who.name == "" && c.who.role == RolePlugin
+	if isUnnamedPlugin && len(c.resources) > 0 && typePrefix.group(c.resources[0]) != "" {
 		all = append(all, note{text: "Going by the resource's type, the plugin is the " + typePrefix.group(c.resources[0]) + " provider."})
 	}
 	if c.Recovered && !c.own {
@@ -174,6 +175,8 @@ func (p *parser) whereToFile(c *crash) string {
 		return "The host panicked with the error of a call that a plugin did not answer, so that plugin ended first. The debug log shows why."
 	case c.who.role != RolePlugin && plugin != "":
 		return "The code at fault is in " + plugin + ", which the host may run inside its own process." + withTrace
+	case hosts.Named(p.host).Wraps && plugin != "" && plugin != c.who.name:
+		return "The code at fault is in " + plugin + ", from which the plugin is built. Try the plugin's latest version, and report this to its maintainers with the whole trace."
 	case c.who.role == RoleHost:
 		return "The host itself failed, not a plugin." + withTrace
 	case host != "":

@@ -41,7 +41,7 @@ type parser struct {
 func newParser(opts Options) *parser {
 	p := &parser{Options: opts, repeats: map[uint64]repeat{}, seed: maphash.MakeSeed(), versions: map[string]statement{}}
 	p.symptoms.latest = map[[3]string]int{}
-	p.traces.opened, p.traces.closed = p.announce, p.addTrace
+	p.traces.opened, p.traces.closed, p.traces.stray = p.announce, p.addTrace, p.addTraceEnd
 	return p
 }
 

@@ -23,6 +23,8 @@ const (
 // keeps a trace open for each writer, and tells writers apart by their prefixes.
 type reader struct {
 	opened, closed func(*trace)
+	// stray is told of a frame's place that belongs to no trace, and of its prefix.
+	stray func(line int, prefix string)
 
 	open []*trace // the latest to be added to is last
 	// count is of the lines so far. One line of the input may hold many.
@@ -33,11 +35,6 @@ type reader struct {
 	current        *trace
 	// previous are the last lines that had words and no token.
 	previous [2]string
-	// tail is the latest end of a trace of which the text has nothing else.
-	tail struct {
-		line   int
-		prefix string
-	}
 	// inRace is set inside a report of the race detector's, whose stacks are no crash.
 	inRace bool
 }
@@ -122,8 +119,8 @@ func (r *reader) add(tok gotrace.Token, end int) {
 		}
 		t.addCall(tok, r.line.No)
 	default:
-		if t == nil && tok.Sure {
-			r.tail.line, r.tail.prefix = r.line.No, strings.Clone(r.prefix)
+		if tok.Sure && (t == nil || t.phase == inHeading) {
+			r.stray(r.line.No, r.prefix)
 		}
 		if t == nil || !t.addDetail(tok, r.count, r.line.No, strings.HasPrefix(r.line.Text[tok.End:], ":")) {
 			return

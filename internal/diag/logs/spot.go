@@ -40,6 +40,19 @@ func (s spot) before() string { return s.lines[s.index].Text[max(0, s.column-max
 // rest returns the line from the sign on.
 func (s spot) rest() string { return clip(s.lines[s.index].Text[s.column:], maxQuote) }
 
+// said returns the sign's error from the sign on, without what follows its closing
+// quote or its record's message.
+func (s spot) said() string {
+	text, message := s.rest(), s.lines[s.index].Message()
+	if s.column < len(message) {
+		text = clip(text, len(message)-s.column)
+	}
+	if end := strings.IndexAny(text, "\"`\\"); end >= 0 {
+		text = text[:end]
+	}
+	return strings.Clone(text)
+}
+
 // logged reports whether the sign is in a logger's line, and not on the screen.
 func (s spot) logged() bool { return hasLevel(s.before()) }
 

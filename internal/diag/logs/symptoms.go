@@ -21,6 +21,7 @@ const (
 	unanswered                        // the host's error for a call that got no answer
 	lostConnection                    // any other trace of such a call
 	bareEOF                           // "unexpected EOF", which many failures print
+	traceEnd                          // the last line of a trace, with none of its frames
 	cleanShutdown
 )
 
@@ -78,4 +79,10 @@ func (p *parser) addSymptom(s symptom) {
 // symptom returns one that quotes the sign's line, and is about some plugin.
 func (s spot) symptom(kind symptomKind, cause diag.Cause) symptom {
 	return symptom{kind: kind, cause: cause, message: s.phrase, who: program{role: RolePlugin}, line: s.no(), quote: s.quote()}
+}
+
+// addTraceEnd notes the end of a trace whose start was cut off. It is no failure by
+// itself, but its prefix may name the plugin of one.
+func (p *parser) addTraceEnd(line int, prefix string) {
+	p.addSymptom(symptom{kind: traceEnd, who: p.pluginLogged(prefix, ""), line: line})
 }

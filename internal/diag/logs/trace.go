@@ -7,6 +7,7 @@ import (
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
 	"github.com/plugsafe/plugsafe/internal/diag/hang"
+	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 )
 
 const (
@@ -202,12 +203,24 @@ func (t *trace) crash() (*diag.Crash, extent) {
 	for i, message := range t.Later {
 		t.Later[i] = t.tidy(message)
 	}
+	if t.mayBeBystander() {
+		t.Failed.Frames = nil
+	}
 	c := t.Crash()
 	shown := t.extent(c)
 	if len(c.Frames) == 0 || c.Culprit == "" && shown != lowerFrames {
 		shown = min(shown, onlyHeading)
 	}
 	return c, shown
+}
+
+// mayBeBystander reports whether the stack under a fatal error may be that of any
+// goroutine. The runtime prints them all then, and only a header tells them apart.
+func (t *trace) mayBeBystander() bool {
+	if t.Opener != gotrace.Fatal || t.Failed.ID != noHeader || len(t.Failed.Frames) == 0 {
+		return false
+	}
+	return !symbol.Runtime(t.Failed.Frames[0].Function)
 }
 
 func (t *trace) extent(c *diag.Crash) extent {
