@@ -48,7 +48,7 @@ func brief(found []explain.Finding) string {
 }
 
 // Each case in the file is "== name", "=> what it gives", any number of
-// "=~ text in its JSON", and the log.
+// "=~ text in its JSON" and "=! text that is not", and the log.
 func cases(t testing.TB) []string {
 	data, err := os.ReadFile("testdata/cases.txt")
 	if err != nil {
@@ -61,18 +61,18 @@ func TestCases(t *testing.T) {
 	for _, block := range cases(t) {
 		lines := strings.SplitN(block, "\n", 3)
 		t.Run(lines[0], func(t *testing.T) {
-			log, wanted := lines[2], []string(nil)
-			for strings.HasPrefix(log, "=~ ") {
-				var text string
-				text, log, _ = strings.Cut(log[3:], "\n")
-				wanted = append(wanted, text)
+			log, texts := lines[2], map[string][]string{}
+			for strings.HasPrefix(log, "=~ ") || strings.HasPrefix(log, "=! ") {
+				line, rest, _ := strings.Cut(log, "\n")
+				log, texts[line[:2]] = rest, append(texts[line[:2]], line[3:])
 			}
 			for _, text := range []string{log, ordinaryLog + log + "\n" + ordinaryLog} {
 				found := findings(t, text)
 				if got, want := brief(found), strings.TrimSpace(lines[1][2:]); got != want {
 					t.Fatalf("in %d bytes: got  %s\nwant %s", len(text), got, want)
 				}
-				testkit.Contains(t, asJSON(found), wanted...)
+				testkit.Contains(t, asJSON(found), texts["=~"]...)
+				testkit.Lacks(t, asJSON(found), texts["=!"]...)
 			}
 		})
 	}

@@ -188,7 +188,7 @@ func (t *Trace) infer() (diag.Cause, string) {
 		return diag.CauseFatalError, "deadlock"
 	case threw && has("maps.fatal ", "runtime.map"):
 		return diag.CauseFatalError, "concurrent-map"
-	case threw, has("new OS thread"), t.Parked():
+	case threw, has("new OS thread", "runtime.schedinit "), t.Parked():
 		return diag.CauseFatalError, ""
 	case has("[signal SIGSEGV", "[signal 0xc0000005"):
 		return diag.CausePanic, "nil-dereference"

@@ -141,7 +141,8 @@ var All = []Host{
 		Recovers:   []string{"grafana-plugin-sdk-go/backend.handlePanic", "grafana/pkg/middleware.Recovery"}, DebugLog: "GF_LOG_LEVEL=debug",
 	},
 	{
-		Name: "mattermost", Title: "Mattermost", PluginKeys: []string{"plugin_id=", `"plugin_id":`},
+		Name: "mattermost", Title: "Mattermost", Module: "github.com/mattermost/mattermost/server", Shared: []string{"public"},
+		PluginKeys: []string{"plugin_id=", `"plugin_id":`},
 		PluginSide: []string{"plugin.(*hooksRPCServer)."}, Losses: []string{"Health check failed for plugin"},
 	},
 	{
@@ -154,6 +155,8 @@ var All = []Host{
 	// These are the hosts' earlier homes.
 	{Name: TFLint, Title: "TFLint", Module: "github.com/wata727/tflint"},
 	{Name: "packer", Title: "Packer", Module: "github.com/mitchellh/packer", Shared: []string{"helper", "vendor"}},
+	{Name: "mattermost", Title: "Mattermost", Module: "github.com/mattermost/mattermost-server", Shared: []string{"plugin", "model", "shared", "vendor"}},
+	{Name: "velero", Title: "Velero", Module: "github.com/heptio/velero", Shared: []string{"pkg/plugin", "vendor"}},
 	// These two run Terraform or its providers.
 	{Name: "terragrunt", Title: "Terragrunt", Module: "github.com/gruntwork-io/terragrunt", Versions: []string{"terragrunt version "}, DebugLog: "TF_LOG=debug"},
 	{
@@ -193,6 +196,9 @@ func OfFunction(function string) Host {
 		rest, inModule := strings.CutPrefix(function, h.Module+"/")
 		if !inModule {
 			continue
+		}
+		if major, below, _ := strings.Cut(rest, "/"); strings.TrimRight(major, "0123456789") == "v" {
+			rest = below
 		}
 		isShared := slices.ContainsFunc(h.Shared, func(folder string) bool { return strings.HasPrefix(rest, folder) })
 		if !isShared || slices.ContainsFunc(h.HostSide, func(part string) bool { return strings.Contains(rest, part) }) {

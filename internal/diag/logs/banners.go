@@ -47,9 +47,13 @@ func (p *parser) pluginBanner(s spot) {
 	}
 }
 
-// pluginCrashed reads the line that closes that banner.
+// pluginCrashed reads the line that closes that banner. Without its exclamation
+// mark it is a person's, such as a report's title.
 func (p *parser) pluginCrashed(s spot) {
-	if name := crashedName.group(s.behind(2)); name != "" {
+	name := crashedName.group(s.behind(2))
+	if !strings.HasPrefix(oneLine(s.ahead(2, 40)), "plugin crashed!") {
+		p.addSymptom(symptom{kind: naming, who: pluginIn(name), line: s.no()})
+	} else if name != "" {
 		p.traces.interrupt()
 		p.banner = banner{}
 		p.addSymptom(symptom{kind: announced, cause: diag.CausePanic, who: pluginAt(name), line: s.no(),

@@ -16,7 +16,7 @@ var (
 	vertex       = compiled(`vertex "(\S+?)(?: \(\w+\))?" error: $`)
 	hostCall     = compiled(`\(\*?GRPCProvi\w+\)\.(\w+)`)
 	ruleName     = compiled(`(?i)failed to check \\*["` + "`" + `]([\w-]+)\\*["` + "`" + `] rule`)
-	rpcMethod    = compiled(`method="?/[\w.]+/(\w+)|field \\*"tfplugin\d\.(\w+)\.`)
+	rpcMethod    = compiled(`method="?/[\w.]+/(\w+)|field \\*"tfplugin\d\.(\w+)\.(?:Request|Response)`)
 	grpcText     = compiled(`(?:grpc:|proto:|string field)[^\n]*$`)
 	// Packer has no more to say of a builder that died.
 	buildFailed = compiled(`Build '[^']+' errored(?: after [\w ]+)?: $`)
@@ -83,7 +83,12 @@ func refusal(cause diag.Cause) func(*parser, spot) {
 		found := s.symptom(refused, cause)
 		found.message = oneLine(start[max(0, strings.LastIndex(start, "grpc: ")):] + " " + end)
 		found.who, found.call, found.rule = pluginNear(before), cmp.Or(rpcMethod.group(before), hostCall.group(before)), ruleName.group(before)
-		found.resource = withResource.group(s.ahead(6, 600))
+		// The resource stands under the error's summary, and the sign may be in that or in its detail.
+		above := s.behind(10)
+		found.resource = withResource.group(above[max(0, strings.LastIndex(above, "Error: ")):] + s.ahead(6, 600))
+		if !containsAny(strings.ToLower(before), "plugin", "provider", "ruleset", " rule") && found.call == "" { // any gRPC program says the same
+			found.who = program{}
+		}
 		if found.who.name == "" && found.call == "ProvisionResource" && len(p.provisioners) == 1 {
 			found.who = program{name: "terraform-provisioner-" + p.provisioners[0], role: RolePlugin}.at(p.symptoms.provisioning)
 		}

@@ -125,7 +125,7 @@ func (c *crash) explains(s symptom) bool {
 		return c.sameEnd(s) || c.killedForItsHandshake(s) || c.endedAfterTrace(s)
 	case announced, hostAnnounced:
 		return c.leftTrace() || c.Cause == s.cause
-	case traceEnd:
+	case naming:
 		return c.Culprit == "" && c.distance(s.line) <= maxSkip && !c.survived()
 	}
 	return !c.survived() // any death loses the connection
@@ -198,7 +198,7 @@ func (p *parser) foldSymptom(s symptom) {
 	// counts as an error, in a text that shows a plugin's end.
 	isError := !hasLevel(s.quote) || strings.Contains(s.quote, "ERR")
 	showsEnd := p.symptoms.shutdown != nil || p.symptoms.ended
-	if s.kind == traceEnd || (s.kind == bareEOF && (!showsEnd || !isError)) {
+	if s.kind == naming || (s.kind == bareEOF && (!showsEnd || !isError)) {
 		return
 	}
 	c := &crash{Crash: diag.Crash{Cause: s.cause, Message: s.message}, line: s.line, advice: s.advice}
@@ -221,11 +221,14 @@ func (c *crash) take(s symptom) {
 		c.who = c.who.fill(s.who)
 		c.addVersion(s.who)
 	}
-	if s.kind == traceEnd && c.Cause == diag.CauseConnectionLost {
-		c.advice = tailAdvice
+	if s.kind == naming && c.Cause == diag.CauseConnectionLost {
+		c.advice = cmp.Or(c.advice, s.advice)
 	}
 	if c.extent == noTrace && s.cause == c.Cause {
 		c.countIn(s)
+		if strings.Contains(s.message, c.Message) && c.Cause != diag.CauseConnectionLost { // a title quotes only a part
+			c.Message = s.message
+		}
 	}
 	if s.cause == diag.CauseExit || s.cause == diag.CauseKilled {
 		c.exits++

@@ -9,7 +9,8 @@ import (
 )
 
 var (
-	execError   = compiled(`fork/exec\s+(\S.*?):\s+([\w %/-]*\w)`)
+	// Lines are joined first, so only a known ending shows where the system's words stop.
+	execError   = compiled(`fork/exec\s+(\S.*?):\s+([\w %/-]*?(?:denied|directory|error|permitted|busy|memory|unavailable)|[\w %/-]*\w)`)
 	rulesetName = compiled(`^[\w ]+plugin "([\w-]+)".*TFLint`)
 	strayText   = compiled(`^Unrecognized\s*remote\s*plugin\s*message:[ \t]*(\n?[^\n]*)`)
 )
@@ -41,6 +42,9 @@ func (p *parser) handshake(h notes.Handshake, s spot) {
 	switch {
 	case h.Phrase == notes.ForkExec:
 		found.kind = unrunnable
+		if containsAny(found.message, "cannot allocate memory", "temporarily unavailable") {
+			found.advice = noRoomAdvice
+		}
 	case h.Phrase == notes.StrayOutput:
 		text := s.entry(600)
 		if s.lines[s.index].Fields > 0 { // a record is never wrapped

@@ -40,6 +40,7 @@ const (
 		"Look for a machine that is short of CPU or memory, and run fewer jobs at once."
 	interruptAdvice = "The run was interrupted twice, after which the host ends its plugins without waiting. That is the likely cause."
 	faultAdvice     = "A damaged file, an emulated processor or C code can cause that: install the plugin again, for this platform."
+	noRoomAdvice    = "The system had no room for another process: it is short of memory, or at its limit of processes. The plugin's file is not at fault."
 	hangAdvice      = "SIGQUIT ended the process and made it print this. It did not crash, and a dump cannot show whether the wait would have ended."
 
 	// These are for a trace that is not in the text.
@@ -60,9 +61,8 @@ func (p *parser) notes(c *crash) (all []note) {
 	for _, text := range p.advice(c) {
 		all = append(all, note{text: text})
 	}
-	isUnnamedPlugin := c.who.name == "" && c.who.role == RolePlugin
-	if isUnnamedPlugin && len(c.resources) > 0 && typePrefix.group(c.resources[0]) != "" {
-		all = append(all, note{text: "Going by the resource's type, the plugin is the " + typePrefix.group(c.resources[0]) + " provider."})
+	if likely := p.likelyPlugin(c); likely != "" {
+		all = append(all, note{text: likely})
 	}
 	if c.Recovered && !c.own {
 		all = append(all, note{text: "The program recovered from this panic: the request failed, and the process went on."})
@@ -76,6 +76,20 @@ func (p *parser) notes(c *crash) (all []note) {
 		all = append(all, note{text: notes.Orphans})
 	}
 	return all
+}
+
+// likelyPlugin says which plugin to look at first, where no line names the one that failed.
+func (p *parser) likelyPlugin(c *crash) string {
+	if c.who.name != "" || c.who.role == RoleHost || c.Cause == diag.CauseCleanExit {
+		return ""
+	}
+	if len(c.resources) > 0 && typePrefix.group(c.resources[0]) != "" {
+		return "Going by the resource's type, the plugin is the " + typePrefix.group(c.resources[0]) + " provider."
+	}
+	if named := p.pluginsNamed(); len(named) == 1 && (c.Culprit == "" || c.relayed) {
+		return "The only plugin that this text names is " + named[0] + "."
+	}
+	return ""
 }
 
 func (p *parser) advice(c *crash) []string {
@@ -99,9 +113,9 @@ func (p *parser) advice(c *crash) []string {
 		return c.exitAdvice(rerun, p.Live)
 	case diag.CauseInvalidUTF8:
 		return []string{"gRPC refuses a string that is not UTF-8, such as output that was cut inside a character or is in another encoding.",
-			"The plugin must repair such text before it sends it. Until it does, keep that output plain ASCII."}
+			"Whichever side sends such text must repair it first. Until it does, keep that output plain ASCII."}
 	case diag.CauseMessageTooLarge:
-		return []string{"One message between the host and the plugin was over gRPC's limit; the sizes are in bytes. Nothing crashed.",
+		return []string{"One message was over gRPC's limit; the sizes are in bytes. Nothing crashed.",
 			"Look for a very large file or value, and split or exclude it. A newer host and plugin may have a higher limit."}
 	case diag.CauseConnectionLost:
 		if at := p.symptoms.interrupted; at > 0 && at < c.line {
@@ -147,7 +161,7 @@ func (c *crash) gap() string {
 	case c.own:
 		return ""
 	case c.extent == lowerFrames:
-		return "The top of the trace is missing, so a panic is only the likeliest cause, the culprit may be a caller of the real one, and the fingerprint may differ."
+		return "The top of the trace is missing, so the cause is only the likeliest one, the culprit may be a caller of the real one, and the fingerprint may differ."
 	case c.extent == onlyStack && c.Kind == "":
 		return "The line with the message is missing, so the fingerprint may differ from that of the whole trace."
 	case c.Culprit != "" && !c.hasTop:
@@ -166,11 +180,7 @@ func (p *parser) whereToFile(c *crash) string {
 	plugin, host := pluginIn(symbol.Package(c.Culprit)).name, hosts.OfFunction(c.Culprit).Title
 	switch {
 	case c.relayed:
-		said := "The host panicked with the error of a call to a plugin, so the fault is likely that plugin's. Try its latest version first."
-		if len(p.plugins) == 1 {
-			said += " The only plugin that this text shows is " + p.plugins[0] + "."
-		}
-		return said
+		return "The host panicked with the error of a call to a plugin, so the fault is likely that plugin's. Try its latest version first."
 	case c.who.role == RoleHost && containsAny(c.Message, noResponse, endOfStream):
 		return "The host panicked with the error of a call that a plugin did not answer, so that plugin ended first. The debug log shows why."
 	case c.who.role != RolePlugin && plugin != "":

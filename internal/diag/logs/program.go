@@ -2,6 +2,9 @@ package logs
 
 import (
 	"cmp"
+	"iter"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/plugsafe/plugsafe/internal/diag/hosts"
@@ -65,27 +68,45 @@ var (
 	providerAddr   = compiled(`provider\s+\\?"(?:[^"\s]*/)?([\w-]+)\\?"|schema\s+for\s+provider\s+\S*/([\w-]+):|\* provider\.([\w-]+)`)
 )
 
-// pluginIn returns the last plugin that a text names, by the hosts' naming rules.
-func pluginIn(text string) (p program) {
-	isNameRune := func(r rune) bool { return r == '-' || (r >= 'a' && r <= 'z') || (r >= '0' && r <= '9') }
-	for {
-		dash := strings.IndexByte(text, '-')
-		if dash < 0 {
-			return p
+// pluginsIn yields the plugins that a text names, by the hosts' naming rules.
+func pluginsIn(text string) iter.Seq[program] {
+	isNameRune := func(r rune) bool { return strings.ContainsRune("abcdefghijklmnopqrstuvwxyz0123456789-", r) }
+	return func(yield func(program) bool) {
+		for dash := strings.IndexByte(text, '-'); dash >= 0; dash = strings.IndexByte(text, '-') {
+			start := strings.LastIndexFunc(text[:dash], func(r rune) bool { return r < 'a' || r > 'z' }) + 1
+			rest := strings.TrimLeftFunc(text[dash:], isNameRune)
+			name := clip(text[start:len(text)-len(rest)], 90)
+			text = rest
+			if hosts.OfPlugin(name).Name == "" || strings.HasSuffix(name, "-") || strings.HasSuffix(name, "-plugin-sdk") {
+				continue
+			}
+			found := program{name: strings.Clone(name), role: RolePlugin}
+			if strings.HasPrefix(rest, "_v") || strings.HasPrefix(rest, "@v") {
+				found.version = leadingVersion.group(clip(rest[2:], 80))
+			}
+			if !yield(found) {
+				return
+			}
 		}
-		start := strings.LastIndexFunc(text[:dash], func(r rune) bool { return r < 'a' || r > 'z' }) + 1
-		rest := strings.TrimLeftFunc(text[dash:], isNameRune)
-		name := clip(text[start:len(text)-len(rest)], 90)
-		text = rest
-		if hosts.OfPlugin(name).Name == "" || strings.HasSuffix(name, "-") || strings.HasSuffix(name, "-plugin-sdk") {
-			continue
-		}
-		next := program{name: strings.Clone(name), role: RolePlugin}
-		if strings.HasPrefix(rest, "_v") || strings.HasPrefix(rest, "@v") {
-			next.version = leadingVersion.group(clip(rest[2:], 80))
-		}
-		p = next.fill(p)
 	}
+}
+
+// pluginIn returns the last of them.
+func pluginIn(text string) (last program) {
+	for found := range pluginsIn(text) {
+		last = found.fill(last)
+	}
+	return last
+}
+
+// pluginsNamed returns the plugins that the text shows the end or the version of,
+// or names in its opening.
+func (p *parser) pluginsNamed() []string {
+	named := slices.Clone(p.plugins)
+	for found := range pluginsIn(p.opening.String() + " " + strings.Join(slices.Collect(maps.Keys(p.versions)), " ")) {
+		named = addNew(named, found.name)
+	}
+	return named
 }
 
 // pluginAt returns the plugin in a file.

@@ -37,7 +37,7 @@ func listSigns() (list []sign) {
 	failure, routine, banner := sign{}, sign{routine: true}, sign{banner: true}
 
 	add(banner, (*parser).pluginBanner, "Stack trace from the")
-	add(banner, (*parser).pluginCrashed, "plugin crashed!")
+	add(banner, (*parser).pluginCrashed, "plugin crashed")
 	add(banner, (*parser).hostBanner, "CRASH !")
 	add(failure, (*parser).functionCall, "Call to function")
 	add(failure, (*parser).runtimeError, "runtime error: ")

@@ -62,6 +62,7 @@ func (s spot) leadUp(lines, size int) string {
 	text := s.before()
 	if !s.logged() {
 		text = oneLine(s.behind(lines))
+		text = text[max(0, strings.LastIndex(text, "Error: ")):] // what stands above is not part of it
 	}
 	return text[max(0, len(text)-size):]
 }

@@ -21,7 +21,7 @@ const (
 	unanswered                        // the host's error for a call that got no answer
 	lostConnection                    // any other trace of such a call
 	bareEOF                           // "unexpected EOF", which many failures print
-	traceEnd                          // the last line of a trace, with none of its frames
+	naming                            // it is no failure by itself, but may name the plugin of one
 	cleanShutdown
 )
 
@@ -81,8 +81,7 @@ func (s spot) symptom(kind symptomKind, cause diag.Cause) symptom {
 	return symptom{kind: kind, cause: cause, message: s.phrase, who: program{role: RolePlugin}, line: s.no(), quote: s.quote()}
 }
 
-// addTraceEnd notes the end of a trace whose start was cut off. It is no failure by
-// itself, but its prefix may name the plugin of one.
+// addTraceEnd notes the end of a trace whose start was cut off.
 func (p *parser) addTraceEnd(line int, prefix string) {
-	p.addSymptom(symptom{kind: traceEnd, who: p.pluginLogged(prefix, ""), line: line})
+	p.addSymptom(symptom{kind: naming, who: p.pluginLogged(prefix, ""), line: line, advice: tailAdvice})
 }

@@ -203,10 +203,10 @@ func (t *trace) crash() (*diag.Crash, extent) {
 	for i, message := range t.Later {
 		t.Later[i] = t.tidy(message)
 	}
-	if t.mayBeBystander() {
-		t.Failed.Frames = nil
-	}
 	c := t.Crash()
+	if t.mayBeBystander() || t.endsInHandler() { // the fingerprint is frozen, so it stays
+		c.Culprit, c.Frames, c.CreatedBy, c.Signature = "", c.Frames[:0], nil, c.Fingerprint
+	}
 	shown := t.extent(c)
 	if len(c.Frames) == 0 || c.Culprit == "" && shown != lowerFrames {
 		shown = min(shown, onlyHeading)
@@ -223,6 +223,10 @@ func (t *trace) mayBeBystander() bool {
 	return !symbol.Runtime(t.Failed.Frames[0].Function)
 }
 
+// endsInHandler reports whether the text ends among the frames of whoever recovered
+// and printed the stack, above those of the panic.
+func (t *trace) endsInHandler() bool { return t.Printed() && t.Site() == 0 }
+
 func (t *trace) extent(c *diag.Crash) extent {
 	hasFrames, opened := len(t.Failed.Frames) > 0, t.Opener != 0
 	switch {
@@ -236,9 +240,9 @@ func (t *trace) extent(c *diag.Crash) extent {
 		return onlyStack
 	case t.Parked():
 		return onlyOthers
-	case t.Printed() && t.Site() == 0 && t.banner.line > 0: // it ends inside the host's handler
+	case t.endsInHandler() && t.banner.line > 0:
 		return onlyHeading
-	case t.Printed() && t.Site() == 0, t.follower && !t.Printed(), t.located < 2:
+	case t.endsInHandler(), t.follower && !t.Printed(), t.located < 2:
 		return noTrace
 	case c.Message != "":
 		return wholeTrace

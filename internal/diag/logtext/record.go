@@ -157,11 +157,12 @@ func (p *peeler) addRecord(prefix string, fields []field, outer string, depth in
 		}
 		rest.WriteString(f.key + "=" + strconv.Quote(uncolour(first)) + " ")
 	}
-	if pairs := printable.Cut(rest.String()+outer, maxFields); message != "" || pairs != "" || len(nested) == 0 {
+	pairs := printable.Cut(rest.String()+outer, maxFields)
+	if message != "" || pairs != "" || len(nested) == 0 {
 		p.peel(prefix, message, pairs, depth+1)
 	}
 	for _, text := range nested {
-		p.peel(prefix, text, "", depth+1)
+		p.peel(prefix, text, pairs, depth+1) // the other fields say whose it is
 	}
 }
 
