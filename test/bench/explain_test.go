@@ -15,6 +15,7 @@ import (
 	"github.com/maruel/panicparse/v2/stack"
 
 	"github.com/plugsafe/plugsafe/diag/explain"
+	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
 )
 
 const parseInputSize = 5 << 20
@@ -107,16 +108,35 @@ func countLines(r io.Reader) (n int, err error) {
 	return n, lines.Err()
 }
 
+func countGoroutines(r io.Reader) (int, error) {
+	goroutines, errs := gostackparse.Parse(r)
+	return len(goroutines), errors.Join(errs...)
+}
+
+// BenchmarkParseEveryGoroutine compares equal work: under SIGQUIT, explain too
+// builds every goroutine, to find the one that is stuck. "parser" is the trace
+// parser alone, which reads a live plugin's undamaged dump.
+func BenchmarkParseEveryGoroutine(b *testing.B) {
+	_, stacks, _ := bytes.Cut(goroutineDump(), []byte("\n\n"))
+	want, _ := countGoroutines(bytes.NewReader(stacks))
+	if got := len(gotrace.Goroutines(stacks)); got != want {
+		b.Fatalf("plugsafe builds %d goroutines, and gostackparse %d", got, want)
+	}
+	benchmarkParser(b, "plugsafe", append([]byte("SIGQUIT: quit\n\n"), stacks...), countFindings)
+	benchmarkParser(b, "parser", stacks, func(r io.Reader) (int, error) {
+		dump, err := io.ReadAll(r)
+		return len(gotrace.Goroutines(dump)), err
+	})
+	benchmarkParser(b, "gostackparse", stacks, countGoroutines)
+}
+
 // BenchmarkParseDump does not compare equal work. The peers build every
 // goroutine; plugsafe builds the one that failed, and searches the rest for
 // further failures.
 func BenchmarkParseDump(b *testing.B) {
 	dump := goroutineDump()
 	benchmarkParser(b, "plugsafe", dump, countFindings)
-	benchmarkParser(b, "gostackparse", dump, func(r io.Reader) (int, error) {
-		goroutines, errs := gostackparse.Parse(r)
-		return len(goroutines), errors.Join(errs...)
-	})
+	benchmarkParser(b, "gostackparse", dump, countGoroutines)
 	benchmarkParser(b, "panicparse", dump, func(r io.Reader) (int, error) {
 		snapshot, _, err := stack.ScanSnapshot(r, io.Discard, &stack.Opts{})
 		if snapshot == nil || (err != nil && !errors.Is(err, io.EOF)) {

@@ -37,6 +37,8 @@ type Host struct {
 	// Recovers are parts of the names of its functions, or its SDK's, that recover a
 	// panic, print it and go on.
 	Recovers []string
+	// Recovered is what it says straight before the message of a panic that a plugin survived.
+	Recovered string
 	// Quits are those that print a panic and end the process, and Relays those that
 	// panic with a plugin's error.
 	Quits, Relays []string
@@ -77,7 +79,7 @@ var All = []Host{
 	{
 		Name: Terraform, Title: "Terraform", Module: "github.com/hashicorp/terraform", Shared: []string{"helper", "plugin", "builtin", "vendor"},
 		Plugins: []string{"terraform-provider-", "terraform-provisioner-"}, PluginSide: providerSide,
-		Versions: []string{"Terraform v", "Terraform version: "}, Signs: []string{"Terraform encountered"},
+		Versions: []string{"Terraform v", "Terraform version: "}, Signs: []string{"Terraform encountered", "eval: *terraform."},
 		SharesBanner: true, Recovers: []string{"cty/function.errorForPanic"}, Quits: []string{"logging.PanicHandler"},
 		DebugLog: "TF_LOG=debug", LogVariables: []string{"TF_LOG", "TF_LOG_PROVIDER"},
 	},
@@ -149,8 +151,8 @@ var All = []Host{
 		Name: "velero", Title: "Velero", Module: "github.com/vmware-tanzu/velero", Shared: []string{"pkg/plugin", "vendor"},
 		Plugins: []string{"velero-plugin-"}, PluginKeys: []string{"cmd=/plugins/", `cmd="/plugins/`},
 		PluginSide: []string{"VolumeSnapshotterGRPCServer).", "ObjectStoreGRPCServer).", "ItemActionGRPCServer)."},
-		Recovers:   []string{"framework/common.HandlePanic", "framework.handlePanic"},
-		Losses:     []string{"Plugin process exited - restarting"}, DebugLog: "--log-level=debug",
+		Recovers:   []string{"framework/common.HandlePanic", "framework.handlePanic"}, Recovered: "desc = plugin panicked:",
+		Losses: []string{"Plugin process exited - restarting"}, DebugLog: "--log-level=debug",
 	},
 	// These are the hosts' earlier homes.
 	{Name: TFLint, Title: "TFLint", Module: "github.com/wata727/tflint"},

@@ -23,7 +23,6 @@ const bannerReach = 48
 
 var (
 	bannerPlugin = compiled(`^Stack\s*trace\s*from\s*the\s+(\S+)\s+plugin`)
-	crashedName  = compiled(`The\s+(\S+)\s*$`)
 	bannerHost   = compiled(`!!\s*([A-Z][A-Z0-9-]+)\s*$`)
 	functionName = compiled(`^Call\s+to\s+function\s+\\*"([\w:]+)\\*"\s+failed:\s+panic`)
 )
@@ -50,7 +49,10 @@ func (p *parser) pluginBanner(s spot) {
 // pluginCrashed reads the line that closes that banner. Without its exclamation
 // mark it is a person's, such as a report's title.
 func (p *parser) pluginCrashed(s spot) {
-	name := crashedName.group(s.behind(2))
+	var name string
+	if words := strings.Fields(s.behind(2)); len(words) > 1 && strings.HasSuffix(words[len(words)-2], "The") {
+		name = strings.Clone(words[len(words)-1])
+	}
 	if !strings.HasPrefix(oneLine(s.ahead(2, 40)), "plugin crashed!") {
 		p.addSymptom(symptom{kind: naming, who: pluginIn(name), line: s.no()})
 	} else if name != "" {
@@ -94,7 +96,7 @@ func (p *parser) hostBanner(s spot) {
 func (p *parser) hostCrashed(h hosts.Host, s spot) {
 	p.traces.interrupt()
 	for _, c := range p.crashes {
-		if c.who.role == "" && c.distance(s.no()) <= maxSkip {
+		if c.who.name == "" && c.who.role != RolePlugin && c.distance(s.no()) <= maxSkip {
 			c.who = p.versioned(program{name: h.Name, role: RoleHost}.at(s.no()))
 		}
 	}

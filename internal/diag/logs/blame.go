@@ -36,6 +36,8 @@ func (t *trace) blame(logged program, under hosts.Host) (who program, module str
 		return announced.fill(program{name: host.Name}.at(hostLine)), host.Module
 	case host.Name != "":
 		return program{name: host.Name, role: RoleHost}.at(hostLine), host.Module
+	case t.numbered:
+		return program{role: RoleHost}.at(t.last), ""
 	}
 	return program{}, ""
 }

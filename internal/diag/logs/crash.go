@@ -80,18 +80,24 @@ func (p *parser) addTrace(t *trace) {
 	if writer, _ := relayed(t.lead); logged.name == "" && t.Printed() { // a logger prefixes only the line above the stack
 		logged = writer.at(t.first - 1)
 	}
-	vouchedFor := t.banner.line > 0 || logged.name != ""
+	hostSaysRecovered := slices.ContainsFunc(hosts.All, func(h hosts.Host) bool {
+		return h.Recovered != "" && strings.HasSuffix(t.prefix+t.words, h.Recovered)
+	})
+	vouchedFor := t.banner.line > 0 || logged.name != "" || hostSaysRecovered
 	if shown == noTrace || (shown == onlyWords && !vouchedFor && !believable(found, t.prefix)) {
 		return
 	}
 	c := &crash{Crash: *found, extent: shown, line: t.first, spans: []span{{t.first, t.last}}}
 	quit := t.banner.line > 0 || t.lineWith(func(h hosts.Host) []string { return h.Quits }) > 0
-	c.Recovered, c.printed = t.survived(), t.Printed() && !quit
+	c.Recovered, c.printed = hostSaysRecovered || t.survived(), t.Printed() && !quit
 	c.hasTop, c.hasBottom = t.hasHeader() || t.Site() > 0, t.Failed.CreatedBy != nil
 	c.died = shown > lowerFrames && !c.Recovered
 	c.relayed = t.lineWith(func(h hosts.Host) []string { return h.Relays }) > 0
 	if !c.relayed {
 		c.who, c.Build.Module = t.blame(logged, hosts.Named(p.host))
+	}
+	if hostSaysRecovered {
+		c.who = c.who.fill(program{role: RolePlugin}.at(t.first))
 	}
 	c.functions = addNew(nil, t.banner.function)
 	c.addScope(fields.ScopeRPC, hang.RPC(c.Frames))
@@ -110,7 +116,13 @@ func (p *parser) addTrace(t *trace) {
 	if t.cut {
 		p.warn("a stack has more than %d frames; the outer ones are only counted", maxFrames)
 	}
-	if kept := p.add(c, via, 1); kept != nil && len(kept.spans) == maxSpans && len(p.repeats) < maxSymptoms && len(t.dump) == 0 {
+	if shown == onlyWords && !vouchedFor { // people quote a message again and again
+		p.add(c, via, 0)
+		return
+	}
+	kept := p.add(c, via, 1)
+	isFrequent := kept != nil && len(kept.spans) == maxSpans
+	if isFrequent && len(p.repeats) < maxSymptoms && len(t.dump) == 0 {
 		p.repeats[key] = repeat{kept, via}
 	}
 }

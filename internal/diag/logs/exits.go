@@ -36,7 +36,9 @@ func (p *parser) exited(s spot) {
 	if file := pluginAt(path); path != "" && (found.who.name == "" || pluginIn(file.name).name != "") {
 		found.who = file
 	}
-	p.plugins = addNew(p.plugins, found.who.name)
+	if hosts.Named(found.who.name).Name == "" { // a host runs itself for its built-in plugins
+		p.plugins = addNew(p.plugins, found.who.name)
+	}
 	// Windows gives a killed process the status 1.
 	forced := p.symptoms.justForced(s.no()) && (status == "signal: killed" || status == "exit status 1")
 	switch {
@@ -55,6 +57,9 @@ func (p *parser) exited(s spot) {
 		return
 	case strings.HasPrefix(status, "signal"):
 		found.kind, found.cause = signalled, diag.CauseKilled
+		if status == "signal: killed" && strings.Contains(s.behind(2), "waiting for RPC address") {
+			found.advice = earlyKillAdvice
+		}
 	}
 	if meaning, ok := statuses[status]; ok {
 		found.kind, found.cause, found.advice = meaning.kind, meaning.cause, meaning.advice
@@ -71,6 +76,7 @@ func (p *parser) exited(s spot) {
 var statuses = func() map[string]symptom {
 	all := map[string]symptom{}
 	for code, meaning := range map[uint32]symptom{
+		127:        {kind: failedStart, cause: diag.CauseHandshake, advice: notes.MissingLibrary},
 		130:        {kind: signalled, cause: diag.CauseKilled, advice: notes.Signalled},
 		137:        {kind: signalled, cause: diag.CauseKilled},
 		143:        {kind: signalled, cause: diag.CauseKilled, advice: notes.Signalled},

@@ -137,7 +137,7 @@ func (c *crash) isNear(s symptom) bool { return c.distance(s.line) <= near }
 
 // sameFailedStart reports whether s repeats c's reason, or gives none.
 func (c *crash) sameFailedStart(s symptom) bool {
-	return c.Cause == diag.CauseHandshake && (s.kind != failedStart || s.advice == c.advice)
+	return c.Cause == diag.CauseHandshake && (s.kind == silentStart || s.advice == c.advice || s.message == c.Message)
 }
 
 // diedBeforeHandshake reports whether c is why the host saw no handshake. The host
@@ -221,8 +221,9 @@ func (c *crash) take(s symptom) {
 		c.who = c.who.fill(s.who)
 		c.addVersion(s.who)
 	}
-	if s.kind == naming && c.Cause == diag.CauseConnectionLost {
-		c.advice = cmp.Or(c.advice, s.advice)
+	lacksTrace := c.Cause == diag.CauseConnectionLost || c.Message == panicStatus
+	if s.kind == naming && s.advice != "" && lacksTrace {
+		c.advice, c.lastWords = s.advice, "" // those were the trace's
 	}
 	if c.extent == noTrace && s.cause == c.Cause {
 		c.countIn(s)

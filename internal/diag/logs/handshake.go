@@ -17,7 +17,7 @@ var (
 
 // handshake reads an error about a plugin that did not start.
 func (p *parser) handshake(h notes.Handshake, s spot) {
-	nearby := s.leadUp(5, 400) + " " + oneLine(s.ahead(4, 600))
+	nearby := s.leadUp(5, 400) + " " + oneLine(s.entry(600))
 	found := s.symptom(failedStart, diag.CauseHandshake)
 	found.who, found.advice = p.pluginLogged("", s.before()+s.rest()).fill(pluginNear(nearby)), h.Advice
 	// go-plugin's notes on the plugin's file come some lines below.
@@ -72,7 +72,7 @@ func (p *parser) handshake(h notes.Handshake, s spot) {
 		const beside = 4
 		reach := near
 		if found.who.name == "" {
-			found.who, reach = found.who.fill(s.exitBeside(beside)), beside
+			found.who, reach = found.who.fill(p.exitBeside(s, beside)), beside
 		}
 		writer, words := s.lastWords(s.index, found.who, reach)
 		if below := min(len(s.lines)-1, s.index+beside); words == "" && found.who.name != "" { // its stderr may be read late
@@ -87,10 +87,12 @@ func (p *parser) handshake(h notes.Handshake, s spot) {
 }
 
 // exitBeside returns the plugin whose end is logged within some lines of the sign.
-func (s spot) exitBeside(reach int) program {
+func (p *parser) exitBeside(s spot, reach int) program {
 	for _, l := range s.lines[max(0, s.index-reach):min(len(s.lines), s.index+reach)] {
-		if _, rest, ok := strings.Cut(l.Text, processExited); ok {
-			return pluginAt(pathField.group(clip(rest, maxQuote))).at(l.No)
+		if text := clip(l.Text, maxQuote); containsAny(text, processExited, slowExit) {
+			if who := p.pluginLogged("", text).fill(pluginAt(pathField.group(text))); who.name != "" {
+				return who.at(l.No)
+			}
 		}
 	}
 	return program{}

@@ -40,6 +40,7 @@ const (
 		"Look for a machine that is short of CPU or memory, and run fewer jobs at once."
 	interruptAdvice = "The run was interrupted twice, after which the host ends its plugins without waiting. That is the likely cause."
 	faultAdvice     = "A damaged file, an emulated processor or C code can cause that: install the plugin again, for this platform."
+	earlyKillAdvice = "It was killed before its handshake. The host does that itself when a plugin prints a bad one or none: look for the host's next error, and run the plugin's file by hand."
 	noRoomAdvice    = "The system had no room for another process: it is short of memory, or at its limit of processes. The plugin's file is not at fault."
 	hangAdvice      = "SIGQUIT ended the process and made it print this. It did not crash, and a dump cannot show whether the wait would have ended."
 

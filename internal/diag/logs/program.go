@@ -62,7 +62,8 @@ const versionExpr = `(\d+\.\d+(?:\.\d+)?(?:-[0-9A-Za-z]+(?:[.-][0-9a-z]+)*)?)`
 
 var (
 	leadingVersion = compiled(`^` + versionExpr)
-	fileVersion    = compiled(`^(.+?)(?:_v` + versionExpr + `.*|\.exe)?$`)
+	fileVersion    = compiled(`_v?` + versionExpr)
+	pluginFolder   = compiled(`plugins[\w-]*[/\\]([\w.-]+)[/\\](?:server[/\\])?(?:dist[/\\])?$`)
 	folderVersion  = compiled(`[/\\]v?` + versionExpr + `[/\\]`)
 	pathField      = compiled(`(?:\b(?:path|plugin|plugin_path)=|[a-z]Path=|\bPath: )(?:"([^"]+)"|(\S+))`)
 	providerAddr   = compiled(`provider\s+\\?"(?:[^"\s]*/)?([\w-]+)\\?"|schema\s+for\s+provider\s+\S*/([\w-]+):|\* provider\.([\w-]+)`)
@@ -111,12 +112,19 @@ func (p *parser) pluginsNamed() []string {
 
 // pluginAt returns the plugin in a file.
 func pluginAt(path string) program {
-	folder := strings.LastIndexAny(path, `/\`) + 1
-	m, _ := fileVersion.find(path[folder:])
-	if m[2] == "" && containsAny(path, "plugins", "providers") {
-		m[2] = folderVersion.group(path[:folder])
+	cut := strings.LastIndexAny(path, `/\`) + 1
+	folder, found := path[:cut], program{name: strings.TrimSuffix(path[cut:], ".exe"), role: RolePlugin}
+	if at := fileVersion().FindStringSubmatchIndex(found.name); at != nil && at[0] > 0 {
+		found.name, found.version = found.name[:at[0]], found.name[at[2]:at[3]]
+	} else if containsAny(folder, "plugins", "providers") {
+		found.version = folderVersion.group(folder)
 	}
-	return program{name: m[1], version: m[2], role: RolePlugin}
+	// Grafana and Mattermost keep a plugin's files for all platforms in a folder with its name.
+	if hosts.OfPlugin(found.name).Name == "" && containsAny(found.name, "linux", "darwin", "windows") {
+		found.name = cmp.Or(pluginFolder.group(folder), found.name)
+	}
+	found.name, found.version = strings.Clone(found.name), strings.Clone(found.version)
+	return found
 }
 
 // pluginNear returns the plugin that a host's error is about.

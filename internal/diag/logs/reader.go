@@ -128,6 +128,7 @@ func (r *reader) add(tok gotrace.Token, end int) {
 	}
 	// Nothing of the runtime's follows a header, or a place in tflint's form.
 	numbered := tok.Kind == gotrace.Place && tok.Sure && strings.HasSuffix(r.line.Text[:tok.End], ")")
+	t.numbered = t.numbered || (numbered && strings.Contains(r.line.Text, "->"))
 	if (tok.Kind == gotrace.System || tok.Kind == gotrace.Stack || numbered) && end == len(r.line.Text) {
 		t.learnSuffix(r.line.Message()[min(tok.End, len(r.line.Message())):])
 	}

@@ -19,6 +19,7 @@ type sign struct {
 
 const (
 	processExited = "plugin process exited"
+	slowExit      = "failed to exit gracefully"
 	endOfStdio    = "stopping recv loop"
 	endOfStream   = "error reading from server"
 	noResponse    = "Plugin did not respond"
@@ -50,7 +51,7 @@ func listSigns() (list []sign) {
 
 	add(routine, (*parser).exited, processExited)
 	add(routine, (*parser).shutdown, endOfStdio, "plugin exited")
-	add(routine, func(p *parser, s spot) { p.symptoms.forced = s.no() }, "failed to exit gracefully")
+	add(routine, func(p *parser, s spot) { p.symptoms.forced = s.no() }, slowExit)
 	add(routine, func(p *parser, s spot) { p.symptoms.interrupted = s.no() }, "Two interrupts received")
 	add(failure, (*parser).killed, "signal: killed", "exit status 137")
 	add(failure, (*parser).shellKilled, "Killed ", "Killed: 9", "killed  ")

@@ -62,7 +62,9 @@ type trace struct {
 	follower bool
 	// threads is set once the runtime has gone on to dump its other threads.
 	threads bool
-	cut     bool // it had more than maxFrames
+	// numbered is set if its frames are in the form that only tflint prints.
+	numbered bool
+	cut      bool // it had more than maxFrames
 }
 
 // A mark says how sure a frame is. Prose and log prefixes name functions and files

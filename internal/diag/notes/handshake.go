@@ -32,10 +32,12 @@ const (
 const SilentStart = "The plugin ended before its handshake, and this text does not show why. Run the plugin's file by hand: " +
 	`a healthy one answers "This binary is a plugin", and a broken one shows its error.`
 
+// MissingLibrary is the advice for a plugin that the dynamic loader gave up on.
+const MissingLibrary = "A shared library that the plugin needs is missing or too old. Install it, or use a build of the plugin that is linked statically."
+
 const (
-	wrongPlatform  = "The plugin's file is not a program for this system and processor, or it is damaged. Install the build for this platform."
-	missingLibrary = "A shared library that the plugin needs is missing or too old. Install it, or use a build of the plugin that is linked statically."
-	wrongVersion   = "The plugin and the host have no protocol version in common. Upgrade whichever is older."
+	wrongPlatform = "The plugin's file is not a program for this system and processor, or it is damaged. Install the build for this platform."
+	wrongVersion  = "The plugin and the host have no protocol version in common. Upgrade whichever is older."
 )
 
 // Handshakes lists the failures. Of two in one error, the first says more.
@@ -50,12 +52,14 @@ var Handshakes = []Handshake{
 	{"ncompatible API version with plugin", wrongVersion, FromGoPlugin},
 	{"ncompatible core API version", wrongVersion, FromGoPlugin},
 	{"Unsupported plugin protocol", wrongVersion, FromGoPlugin},
+	{"plugin init error", "The plugin could not open its socket. Check that the folder for temporary files is writable, and that nothing forbids Unix sockets.", FromGoPlugin},
+	{"error verifying checksum", "The host could not read the plugin's file. Check that it exists, and that the host's user may read it.", FromSystem},
 	{"checksums did not match", "The plugin's file is not the one that the host expects. Install it again, or register its new checksum.", FromSystem},
 	{"exec format error", wrongPlatform, FromSystem},
 	{"bad CPU type in executable", wrongPlatform, FromSystem},
 	{"not a valid Win32 application", wrongPlatform, FromSystem},
-	{"error while loading shared libraries", missingLibrary, FromLoader},
-	{"version `GLIBC_", missingLibrary, FromLoader},
+	{"error while loading shared libraries", MissingLibrary, FromLoader},
+	{"version `GLIBC_", MissingLibrary, FromLoader},
 	{ForkExec, "The system would not run the plugin's file. " +
 		"Check that it exists and is executable, that its disk is not mounted noexec, and that the C library it was linked with is installed.", FromSystem},
 }
