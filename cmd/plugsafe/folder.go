@@ -54,7 +54,8 @@ func pathOf(id string) (string, error) {
 	}
 	var matches, names []string
 	for _, path := range paths {
-		if name := strings.TrimSuffix(filepath.Base(path), ".json"); strings.HasPrefix(name, prefix) || strings.HasPrefix(prefix, name) {
+		name := strings.TrimSuffix(filepath.Base(path), ".json")
+		if strings.HasPrefix(name, prefix) || strings.HasPrefix(prefix, name) {
 			matches, names = append(matches, path), append(names, name)
 		}
 	}
@@ -71,7 +72,8 @@ func pathOf(id string) (string, error) {
 func findReport(id string) (stored, error) {
 	path, err := pathOf(id)
 	if err != nil {
-		if _, statErr := os.Stat(id); statErr != nil && !strings.ContainsAny(id, `/\`) {
+		_, statErr := os.Stat(id)
+		if statErr != nil && !strings.ContainsAny(id, `/\`) {
 			return stored{}, err
 		}
 		path = id

@@ -100,7 +100,7 @@ func cause(c *diag.Crash) string {
 }
 
 func program(f logs.Finding) string {
-	if f.Build.Name == "" || strings.HasSuffix(f.Build.Name, " "+f.Role) {
+	if !f.Named() {
 		return ""
 	}
 	text := strings.TrimSpace(f.Build.Name + " " + strings.Join(f.Versions, ", "))

@@ -72,7 +72,8 @@ func (p *progress) Read(b []byte) (int, error) {
 	n, err := p.from.Read(b)
 	p.done += int64(n)
 	// A pipe that trickles is a running command, whose own output must stay readable.
-	if now := time.Now(); now.After(p.next) && p.done >= 1e6 {
+	now := time.Now()
+	if now.After(p.next) && p.done >= 1e6 {
 		p.next = now.Add(progressEvery)
 		text := fmt.Sprintf("Reading %s: %d MB", printable.Line(p.name, 50), p.done/1e6)
 		if p.size >= p.done {

@@ -81,7 +81,9 @@ func Header(text string) (g Goroutine, ok bool) {
 	id, rest, numbered := number(strings.TrimPrefix(rest, " "))
 	pointers, rest, _ := strings.Cut(rest, "[")
 	pointers = strings.TrimSpace(pointers)
-	if !numbered || rest == "" || !isLetter(rest[0]) || (pointers != "" && !strings.HasPrefix(pointers, "gp=")) {
+	hasState := rest != "" && isLetter(rest[0])
+	hasOtherWords := pointers != "" && !strings.HasPrefix(pointers, "gp=")
+	if !numbered || !hasState || hasOtherWords {
 		return g, false
 	}
 	status, after, _ := strings.Cut(rest, "]")

@@ -102,7 +102,8 @@ func Tokens(tokens []Token, line string) []Token {
 // atColon reads a place, or the words before a message.
 func atColon(line string, done, i int) Token {
 	before, after := line[done:i], line[i+1:]
-	if t := place(line, done, i); t.Kind != 0 || before == "" || !isLetter(before[len(before)-1]) {
+	t := place(line, done, i)
+	if t.Kind != 0 || before == "" || !isLetter(before[len(before)-1]) {
 		return t
 	}
 	for _, word := range PanicWords {

@@ -32,8 +32,10 @@ type Host struct {
 	// HostSide those of the functions in Shared that only it runs.
 	PluginSide, HostSide []string
 	// PluginKeys stand straight before a plugin's name in its log, where Plugins
-	// does not find that. If it has Signs, they count only after one of those.
+	// does not find that. If other programs log them too, CommonKeys is set, and they
+	// count only after one of its Signs.
 	PluginKeys []string
+	CommonKeys bool
 	// Recovers are parts of the names of its functions, or its SDK's, that recover a
 	// panic, print it and go on.
 	Recovers []string
@@ -115,7 +117,7 @@ var All = []Host{
 	},
 	{
 		Name: "nomad", Title: "Nomad", Module: "github.com/hashicorp/nomad", Shared: []string{"helper", "plugins", "api", "vendor"},
-		Plugins: []string{"nomad-driver-", "nomad-device-", "nomad-plugin-"}, PluginKeys: []string{" driver="},
+		Plugins: []string{"nomad-driver-", "nomad-device-", "nomad-plugin-"}, PluginKeys: []string{" driver="}, CommonKeys: true,
 		PluginSide: []string{"(*driverPluginServer).", "(*devicePluginServer).", "(*grpcExecutorServer)."},
 		Signs:      []string{"client.driver_mgr", "client.alloc_runner"}, Losses: []string{"Reattachment process not found"},
 		Versions: []string{"Nomad v"}, DebugLog: "-log-level=debug",
@@ -129,7 +131,7 @@ var All = []Host{
 	{
 		Name: "steampipe", Title: "Steampipe", Module: "github.com/turbot/steampipe", Plugins: []string{"steampipe-plugin-"},
 		Recovers: []string{"/steampipe-plugin-sdk/"}, Versions: []string{"Steampipe v", "steampipe version "},
-		Signs: []string{"SQLSTATE HV000"}, DebugLog: "STEAMPIPE_LOG_LEVEL=debug",
+		Recovered: "failed with panic ", Signs: []string{"SQLSTATE HV000"}, DebugLog: "STEAMPIPE_LOG_LEVEL=debug",
 	},
 	{
 		Name: "pulumi", Title: "Pulumi", Module: "github.com/pulumi/pulumi", Shared: []string{"sdk", "vendor", "pkg/v3/resource/provider", "pkg/v3/codegen"},
@@ -139,19 +141,20 @@ var All = []Host{
 	{
 		Name: "grafana", Title: "Grafana", Module: "github.com/grafana/grafana",
 		PluginKeys: []string{"logger=plugin.", " plugin.", "pluginId=", "pluginID="},
+		Signs:      []string{"plugin.downstreamError", "Failed to query data"},
 		PluginSide: []string{"grafana-plugin-sdk-go/backend.(*dataSDKAdapter).", "grafana-plugin-sdk-go/backend/grpcplugin.(*dataGRPCServer)."},
 		Recovers:   []string{"grafana-plugin-sdk-go/backend.handlePanic", "grafana/pkg/middleware.Recovery"}, DebugLog: "GF_LOG_LEVEL=debug",
 	},
 	{
 		Name: "mattermost", Title: "Mattermost", Module: "github.com/mattermost/mattermost/server", Shared: []string{"public"},
-		PluginKeys: []string{"plugin_id=", `"plugin_id":`},
+		PluginKeys: []string{"plugin_id=", `"plugin_id":`, "unable to start plugin:"},
 		PluginSide: []string{"plugin.(*hooksRPCServer)."}, Losses: []string{"Health check failed for plugin"},
 	},
 	{
 		Name: "velero", Title: "Velero", Module: "github.com/vmware-tanzu/velero", Shared: []string{"pkg/plugin", "vendor"},
 		Plugins: []string{"velero-plugin-"}, PluginKeys: []string{"cmd=/plugins/", `cmd="/plugins/`},
 		PluginSide: []string{"VolumeSnapshotterGRPCServer).", "ObjectStoreGRPCServer).", "ItemActionGRPCServer)."},
-		Recovers:   []string{"framework/common.HandlePanic", "framework.handlePanic"}, Recovered: "desc = plugin panicked:",
+		Recovers:   []string{"framework/common.HandlePanic", "framework.handlePanic"}, Recovered: "plugin panicked: ",
 		Losses: []string{"Plugin process exited - restarting"}, DebugLog: "--log-level=debug",
 	},
 	// These are the hosts' earlier homes.

@@ -50,7 +50,8 @@ func (p *parser) pluginBanner(s spot) {
 // mark it is a person's, such as a report's title.
 func (p *parser) pluginCrashed(s spot) {
 	var name string
-	if words := strings.Fields(s.behind(2)); len(words) > 1 && strings.HasSuffix(words[len(words)-2], "The") {
+	words := strings.Fields(s.behind(2))
+	if len(words) > 1 && strings.HasSuffix(words[len(words)-2], "The") {
 		name = strings.Clone(words[len(words)-1])
 	}
 	if !strings.HasPrefix(oneLine(s.ahead(2, 40)), "plugin crashed!") {
@@ -117,9 +118,27 @@ func (p *parser) runtimeError(s spot) {
 	if message == "" || (s.before() == "" && p.banner.line == 0) { // alone on a line, it may be any data
 		return
 	}
-	c := &crash{Crash: diag.Crash{Cause: diag.CausePanic, Message: message}, extent: onlyWords, line: s.no(), spans: []span{{s.no(), s.no()}}}
-	c.who, _ = relayed(s.before())
-	c.who, c.facts = c.who.at(s.no()), []fact{{kind: quote, span: c.spans[0], text: s.quote()}}
-	fields.Complete(&c.Crash)
+	p.add(s.panicOf(message), viaStderr, 0)
+}
+
+// recovered reads a host's error for a panic that a plugin survived.
+func (p *parser) recovered(s spot) {
+	message := strings.TrimSpace(strings.TrimPrefix(s.said(), s.phrase))
+	message, _, _ = strings.Cut(message, ", stack trace")
+	if message == "" {
+		return
+	}
+	c := s.panicOf(cmp.Or(knownStart(message, 1), message))
+	c.Recovered, c.who = true, c.who.fill(program{role: RolePlugin}.at(s.no()))
 	p.add(c, viaStderr, 0)
+}
+
+// panicOf returns a panic of which the sign's line shows only the message.
+func (s spot) panicOf(message string) *crash {
+	line := span{s.no(), s.no()}
+	writer, _ := relayed(s.before())
+	c := &crash{Crash: diag.Crash{Cause: diag.CausePanic, Message: message}, extent: onlyWords, who: writer.at(s.no()), line: s.no()}
+	c.spans, c.facts = []span{line}, []fact{{kind: quote, span: line, text: s.quote()}}
+	fields.Complete(&c.Crash)
+	return c
 }

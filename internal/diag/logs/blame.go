@@ -21,10 +21,10 @@ func (t *trace) blame(logged program, under hosts.Host) (who program, module str
 	host, hostLine := t.host()
 	serves := t.lineWith(func(h hosts.Host) []string { return h.PluginSide })
 	switch announced := t.banner.who; {
+	case announced.role == RolePlugin:
+		return logged.fill(announced).fill(plugin), module
 	case logged.name != "":
 		return logged.fill(plugin), module
-	case announced.role == RolePlugin:
-		return announced.fill(plugin), module
 	case serves > 0 && !host.BuildsIn:
 		return plugin.fill(program{role: RolePlugin}.at(serves)), module
 	case plugin.role != "" && host.Name == "":
@@ -95,14 +95,26 @@ func (t *trace) lineWith(listed func(hosts.Host) []string) int {
 // Whoever recovers is on the stack above the panic. If the runtime printed that
 // stack, they panicked again.
 func (t *trace) survived() bool {
-	if t.repanicked() {
+	switch {
+	case t.repanicked():
+		return false
+	case containsAny(t.words, "serving", "recovered", "implementation"):
+		return true
+	case t.byRuntime():
 		return false
 	}
 	above := t.Failed.Frames[:t.Site()]
-	byRuntime := t.Opener != 0 && (t.Opener != gotrace.Panic || t.words == "panic:") && !t.Printed()
+	if t.endsInHandler() {
+		above = t.Failed.Frames
+	}
 	recovers := func(h hosts.Host) bool { return hasFunction(above, h.Recovers...) }
-	return containsAny(t.words, "serving", "recovered", "implementation") ||
-		!byRuntime && (hasFunction(above, hosts.Recovers...) || slices.ContainsFunc(hosts.All, recovers))
+	return hasFunction(above, hosts.Recovers...) || slices.ContainsFunc(hosts.All, recovers)
+}
+
+// byRuntime reports whether the runtime printed the trace, as it does before it ends a process.
+func (t *trace) byRuntime() bool {
+	inItsWords := t.Opener != 0 && (t.Opener != gotrace.Panic || t.words == "panic:")
+	return inItsWords && !t.Printed()
 }
 
 // hasFunction reports whether the name of any frame's function holds one of parts.

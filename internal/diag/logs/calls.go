@@ -20,7 +20,7 @@ var (
 	grpcText     = compiled(`(?:grpc:|proto:|string field)[^\n]*$`)
 	// Packer has no more to say of a builder that died.
 	buildFailed = compiled(`Build '[^']+' errored(?: after [\w ]+)?: $`)
-	remotePeer  = compiled(`^[\w\s]+:\s+(?:read|write)\s+tcp\s+\S+->(\S*)`)
+	remotePeer  = compiled(`^[\w\s]+:\s+(?:read|write)\s+(?:tcp|unix)\s+\S+->(\S*)`)
 )
 
 // noResponse reads Terraform's summary of a call that got no answer.
@@ -29,8 +29,15 @@ func (p *parser) noResponse(s spot) {
 	if strings.HasSuffix(s.before(), "Error: ") {
 		found.kind = unanswered
 	}
+	found.who = pluginNear(s.leadUp(3, 400))
 	found.resource = cmp.Or(address.group(s.ahead(6, 400)), strings.ReplaceAll(vertex.group(s.before()), `\"`, `"`))
 	p.addSymptom(found)
+}
+
+// cancelled reads Terraform's error for a call that it gave up. A person may have
+// stopped the run, so it only says which plugin another failure is about.
+func (p *parser) cancelled(s spot) {
+	p.addSymptom(symptom{kind: naming, who: pluginNear(s.leadUp(3, 400)), line: s.no()})
 }
 
 // failedCall reads the detail of that error, which names the call.
@@ -51,7 +58,9 @@ func (p *parser) connectionError(s spot) {
 	}
 	writer, _ := relayed(before)
 	peer := remotePeer.group(ahead)
-	if writer.name != "" || (peer != "" && !strings.HasPrefix(peer, "127.0.0.1")) || (s.phrase == "dial unix" && !strings.Contains(ahead, "plugin")) {
+	isRemote := peer != "" && !containsAny(peer, "127.0.0.1", "plugin")
+	isOtherSocket := s.phrase == "dial unix" && !strings.Contains(ahead, "plugin")
+	if writer.name != "" || isRemote || isOtherSocket {
 		return // the plugin's own trouble with a server
 	}
 	found := s.symptom(lostConnection, diag.CauseConnectionLost)
@@ -77,7 +86,8 @@ func refusal(cause diag.Cause) func(*parser, spot) {
 		if start == "" && cause == diag.CauseInvalidUTF8 {
 			return // Terraform says the same of a file
 		}
-		if sizes, _, ok := strings.Cut(s.ahead(2, 200), ")"); ok && cause == diag.CauseMessageTooLarge {
+		sizes, _, ok := strings.Cut(s.ahead(2, 200), ")")
+		if ok && cause == diag.CauseMessageTooLarge {
 			end = sizes + ")"
 		}
 		found := s.symptom(refused, cause)

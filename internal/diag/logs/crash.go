@@ -64,6 +64,7 @@ type crash struct {
 	advice           string
 	lastWords        string
 	forMemory        bool
+	unexplained      bool
 }
 
 // addTrace takes a trace that has ended.
@@ -75,40 +76,10 @@ func (p *parser) addTrace(t *trace) {
 		return
 	}
 	found, shown := t.crash()
-	prefix := t.prefix + " " + t.stackPrefix
-	logged := p.pluginLogged(prefix, t.fields+t.suffix).at(t.first)
-	if writer, _ := relayed(t.lead); logged.name == "" && t.Printed() { // a logger prefixes only the line above the stack
-		logged = writer.at(t.first - 1)
-	}
-	hostSaysRecovered := slices.ContainsFunc(hosts.All, func(h hosts.Host) bool {
-		return h.Recovered != "" && strings.HasSuffix(t.prefix+t.words, h.Recovered)
-	})
-	vouchedFor := t.banner.line > 0 || logged.name != "" || hostSaysRecovered
-	if shown == noTrace || (shown == onlyWords && !vouchedFor && !believable(found, t.prefix)) {
+	logged := p.writerOf(t)
+	isBareMessage := shown == onlyWords && t.banner.line == 0 && logged.name == ""
+	if shown == noTrace || (isBareMessage && !believable(found, t.prefix)) {
 		return
-	}
-	c := &crash{Crash: *found, extent: shown, line: t.first, spans: []span{{t.first, t.last}}}
-	quit := t.banner.line > 0 || t.lineWith(func(h hosts.Host) []string { return h.Quits }) > 0
-	c.Recovered, c.printed = hostSaysRecovered || t.survived(), t.Printed() && !quit
-	c.hasTop, c.hasBottom = t.hasHeader() || t.Site() > 0, t.Failed.CreatedBy != nil
-	c.died = shown > lowerFrames && !c.Recovered
-	c.relayed = t.lineWith(func(h hosts.Host) []string { return h.Relays }) > 0
-	if !c.relayed {
-		c.who, c.Build.Module = t.blame(logged, hosts.Named(p.host))
-	}
-	if hostSaysRecovered {
-		c.who = c.who.fill(program{role: RolePlugin}.at(t.first))
-	}
-	c.functions = addNew(nil, t.banner.function)
-	c.addScope(fields.ScopeRPC, hang.RPC(c.Frames))
-	c.facts = []fact{{kind: pointer, span: c.spans[0], text: "the trace"}}
-
-	via := viaStderr
-	switch inLog := hasLevel(prefix); {
-	case t.banner.who.role == RolePlugin && (logged.name == "" || !inLog):
-		via = viaBanner
-	case inLog || logged.name != "":
-		via = viaHostLog
 	}
 	if len(t.dump) == maxGoroutines {
 		p.warn("a dump has %d goroutines or more; the later ones are left out", maxGoroutines)
@@ -116,15 +87,57 @@ func (p *parser) addTrace(t *trace) {
 	if t.cut {
 		p.warn("a stack has more than %d frames; the outer ones are only counted", maxFrames)
 	}
-	if shown == onlyWords && !vouchedFor { // people quote a message again and again
+	c, via := p.describe(t, found, shown, logged), t.channel(logged)
+	if isBareMessage { // people quote a message again and again, so it is not counted
 		p.add(c, via, 0)
 		return
 	}
 	kept := p.add(c, via, 1)
-	isFrequent := kept != nil && len(kept.spans) == maxSpans
+	isFrequent := kept >= 0 && len(p.crashes[kept].spans) == maxSpans
 	if isFrequent && len(p.repeats) < maxSymptoms && len(t.dump) == 0 {
-		p.repeats[key] = repeat{kept, via}
+		p.repeats[key] = repeat{p.crashes[kept], via}
 	}
+}
+
+// writerOf returns the plugin under whose name a host logged a trace.
+func (p *parser) writerOf(t *trace) program {
+	logged := p.pluginLogged(t.prefix+" "+t.stackPrefix, t.fields+t.suffix).at(t.first)
+	if logged.name == "" && t.Printed() { // a logger prefixes only the line above the stack
+		writer, _ := relayed(t.lead)
+		return writer.at(t.first - 1)
+	}
+	return logged
+}
+
+func (t *trace) channel(logged program) channel {
+	inLog := hasLevel(t.prefix + " " + t.stackPrefix)
+	switch {
+	case t.banner.who.role == RolePlugin && (logged.name == "" || !inLog):
+		return viaBanner
+	case inLog || logged.name != "":
+		return viaHostLog
+	}
+	return viaStderr
+}
+
+// describe adds to a trace's failure whose it is, and what became of its process.
+func (p *parser) describe(t *trace, found *diag.Crash, shown extent, logged program) *crash {
+	c := &crash{Crash: *found, extent: shown, line: t.first, spans: []span{{t.first, t.last}}}
+	quit := t.banner.line > 0 || t.lineWith(func(h hosts.Host) []string { return h.Quits }) > 0
+	c.Recovered, c.printed = t.survived(), t.Printed() && !quit
+	c.hasTop, c.hasBottom = t.hasHeader() || t.Site() > 0, t.Failed.CreatedBy != nil
+	c.died = shown > lowerFrames && !c.Recovered
+	c.relayed = t.lineWith(func(h hosts.Host) []string { return h.Relays }) > 0
+	if !c.relayed {
+		c.who, c.Build.Module = t.blame(logged, hosts.Named(p.host))
+	}
+	if tflint, ok := p.versions[hosts.TFLint]; ok && t.numbered {
+		c.who = c.who.fill(program{name: hosts.TFLint}.at(tflint.line))
+	}
+	c.functions = addNew(nil, t.banner.function)
+	c.addScope(fields.ScopeRPC, hang.RPC(c.Frames))
+	c.facts = []fact{{kind: pointer, span: c.spans[0], text: "the trace"}}
+	return c
 }
 
 // A repeat says where to count a trace that has nothing new to show.
@@ -137,7 +150,7 @@ type repeat struct {
 // prose or another tool's "fatal error".
 func believable(c *diag.Crash, prefix string) bool {
 	switch {
-	case c.Kind != "", strings.HasPrefix(c.Message, "runtime error: "):
+	case c.Kind != "", strings.HasPrefix(c.Message, "runtime error: "), strings.HasSuffix(c.Message, " - deadlock!"):
 		return true
 	case c.Cause == diag.CauseOutOfMemory:
 		return triage.Impersonal(c.Message)
@@ -147,22 +160,24 @@ func believable(c *diag.Crash, prefix string) bool {
 }
 
 // add counts a crash in with its earlier occurrences, if there are any. It returns
-// the one that stands for them all, or nil if there is no room for another.
-func (p *parser) add(c *crash, via channel, count int) *crash {
+// the index of the one that stands for them all, or -1 if there is no room for another.
+func (p *parser) add(c *crash, via channel, count int) int {
 	c.who = p.versioned(c.who)
 	c.addVersion(c.who)
 	i := slices.IndexFunc(p.crashes, c.same)
 	if i >= 0 {
 		p.crashes[i].absorb(c)
-		c = p.crashes[i]
-	} else if !p.keep(c) {
-		return nil
+	} else if p.keep(c) {
+		i = len(p.crashes) - 1
+	} else {
+		return -1
 	}
+	c = p.crashes[i]
 	if via != viaLogLine { // each of those gives the total so far
 		count = min(count, 1<<30) + c.counts[via]
 	}
 	c.counts[via] = min(max(count, c.counts[via]), 1<<30)
-	return c
+	return i
 }
 
 // keep adds a distinct failure, if there is room.
@@ -216,6 +231,10 @@ func (c *crash) absorb(d *crash) {
 	}
 	if c.Cause == d.Cause && d.Message != "" && (c.Message == "" || d.extent > c.extent) {
 		c.Message = d.Message
+		if c.Kind == "" && d.Kind != "" && !c.own { // the kind is part of its identity
+			c.Kind = d.Kind
+			fields.Complete(&c.Crash)
+		}
 	}
 	if d.own && !c.own && d.extent < wholeTrace {
 		c.facts, c.Evidence = append(c.facts, d.facts...), append(c.Evidence, d.Evidence...)

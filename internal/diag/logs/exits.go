@@ -30,19 +30,15 @@ func (p *parser) exited(s spot) {
 	}
 	status := oneLine(exitError.group(text))
 	found := s.symptom(exitStatus, diag.CauseExit)
-	found.message, found.who = status, p.pluginLogged(s.before(), text).fill(found.who)
 	path := cmp.Or(pathField.group(text), exitPath.group(s.before()))
-	// Grafana's and Mattermost's plugins have an ID, and files that are all named alike.
-	if file := pluginAt(path); path != "" && (found.who.name == "" || pluginIn(file.name).name != "") {
-		found.who = file
-	}
+	found.message, found.who = status, p.pluginLogged(s.before(), text).fill(found.who).orFile(path)
 	if hosts.Named(found.who.name).Name == "" { // a host runs itself for its built-in plugins
 		p.plugins = addNew(p.plugins, found.who.name)
 	}
 	// Windows gives a killed process the status 1.
-	forced := p.symptoms.justForced(s.no()) && (status == "signal: killed" || status == "exit status 1")
+	forced := p.symptoms.justForced(s.no()) && (status == killStatus || status == fatalStatus)
 	switch {
-	case exitPath().MatchString(s.before()) && status == "":
+	case text == processExited && exitPath().MatchString(s.before()):
 		// Packer, like an old Terraform, gives no status, so this line is the same after a crash.
 		p.symptoms.ended = true
 		return
@@ -51,13 +47,14 @@ func (p *parser) exited(s spot) {
 		if forced {
 			found.advice = forcedAdvice
 		}
-		if first := p.symptoms.shutdown; first == nil || first.who.name == "" || forced {
+		first := p.symptoms.shutdown
+		if first == nil || first.who.name == "" || forced {
 			p.symptoms.shutdown = &found
 		}
 		return
 	case strings.HasPrefix(status, "signal"):
 		found.kind, found.cause = signalled, diag.CauseKilled
-		if status == "signal: killed" && strings.Contains(s.behind(2), "waiting for RPC address") {
+		if status == killStatus && strings.Contains(s.behind(2), "waiting for RPC address") {
 			found.advice = earlyKillAdvice
 		}
 	}
@@ -107,7 +104,8 @@ func (p *page) lastWords(end int, who program, reach int) (program, string) {
 		text := clip(p.lines[i].Message(), maxQuote)
 		writer, logged := relayed(text)
 		// A plugin may have any name, and the host puts its own loggers' before that.
-		if logger, rest, _ := strings.Cut(withoutStamp(text), ": "); who.name != "" && strings.HasSuffix(logger, "."+who.name) && !strings.Contains(logger, " ") {
+		logger, rest, _ := strings.Cut(withoutStamp(text), ": ")
+		if who.name != "" && strings.HasSuffix(logger, "."+who.name) && !strings.Contains(logger, " ") {
 			writer, logged = who, rest
 		}
 		words := stamps.group(logged)
@@ -136,7 +134,8 @@ func relayed(line string) (who program, words string) {
 		isLogger := (packer || strings.HasSuffix(word, ":")) && !strings.ContainsAny(word, `/\="`)
 		// In a host's own sentence, a plain word comes before the name.
 		inSentence := previous != "" && strings.Trim(previous, "abcdefghijklmnopqrstuvwxyz") == ""
-		if who := pluginIn(word); isLogger && !inSentence && who.name != "" {
+		who := pluginIn(word)
+		if isLogger && !inSentence && who.name != "" {
 			return who, after
 		}
 		previous = word
@@ -171,9 +170,10 @@ func (p *parser) killed(s spot) {
 
 // shellKilled reads a shell's word of a command: "line 3: 41 Killed  terraform plan".
 func (p *parser) shellKilled(s spot) {
-	if host := hostRun(shellCommand.group(s.rest())); host != "" && shellJob().MatchString(s.before()) {
+	host := hostRun(shellCommand.group(s.rest()))
+	if host != "" && shellJob().MatchString(s.before()) {
 		found := s.symptom(signalled, diag.CauseKilled)
-		found.message, found.who = "signal: killed", program{name: host, role: RoleHost}
+		found.message, found.who = killStatus, program{name: host, role: RoleHost}
 		p.addSymptom(found)
 	}
 }

@@ -55,7 +55,8 @@ func (p *parser) finish(c *crash) Finding {
 	}
 	// A debug log holds secrets that we cannot know, and a live run's output goes to
 	// a CI log. Only what log.Fatal meant for the user is quoted there.
-	if c.extent != noTrace || (p.Live && (c.Message != "exit status 1" || routineWords().MatchString(c.lastWords))) {
+	meantForUser := c.Message == fatalStatus && !routineWords().MatchString(c.lastWords)
+	if c.extent != noTrace || (p.Live && !meantForUser) {
 		c.lastWords = ""
 	}
 	c.Evidence = p.evidence(c)

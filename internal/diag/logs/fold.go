@@ -12,10 +12,15 @@ import (
 
 const (
 	// near is how many lines may lie between a death and the host's word of it.
-	near = 60
-	// panicStatus is how a Go program ends after a trace.
+	near      = 60
+	maxQuotes = 8
+)
+
+// How os/exec words the end of a Go program after a trace, log.Fatal and SIGKILL.
+const (
 	panicStatus = "exit status 2"
-	maxQuotes   = 8
+	fatalStatus = "exit status 1"
+	killStatus  = "signal: killed"
 )
 
 // findings folds everything that the text showed into distinct failures.
@@ -38,7 +43,8 @@ func (p *parser) findings() []Finding {
 	for _, s := range list {
 		p.foldSymptom(s)
 	}
-	if s := p.symptoms.shutdown; s != nil && len(p.crashes) == 0 {
+	s := p.symptoms.shutdown
+	if s != nil && len(p.crashes) == 0 {
 		s.who = s.who.at(s.line)
 		p.foldSymptom(*s)
 	}
@@ -102,6 +108,8 @@ func (c *crash) saysAsMuchAs(whole *crash) bool {
 		return false
 	case isTitle: // people reword a message there
 		return whole.extent > onlyWords
+	case c.extent == onlyWords && whole.Message == "" && whole.Kind == "": // the line that its stack has lost
+		return true
 	case c.Kind == whole.Kind && (c.Kind != "" || c.Cause != diag.CausePanic):
 		return true
 	}
@@ -201,7 +209,7 @@ func (p *parser) foldSymptom(s symptom) {
 	if s.kind == naming || (s.kind == bareEOF && (!showsEnd || !isError)) {
 		return
 	}
-	c := &crash{Crash: diag.Crash{Cause: s.cause, Message: s.message}, line: s.line, advice: s.advice}
+	c := &crash{Crash: diag.Crash{Cause: s.cause, Message: s.message}, line: s.line, advice: s.advice, unexplained: s.unexplained}
 	fields.Complete(&c.Crash)
 	if p.keep(c) {
 		c.take(s)
@@ -277,8 +285,10 @@ func (c *crash) countIn(s symptom) {
 // isOccurrence reports whether each line like s stands for one more failure.
 func (s symptom) isOccurrence() bool {
 	switch s.kind {
-	case signalled, reaped, exitStatus, announced:
+	case signalled, exitStatus, announced:
 		return true
+	case reaped: // only the kernel's line names a process; people quote the others
+		return s.who.name != ""
 	case failedStart, silentStart, unrunnable: // people quote the error on the screen again and again
 		return hasLevel(s.quote)
 	case unanswered: // one death fails every call in flight, but each only once

@@ -20,41 +20,34 @@ func (p *parser) handshake(h notes.Handshake, s spot) {
 	nearby := s.leadUp(5, 400) + " " + oneLine(s.entry(600))
 	found := s.symptom(failedStart, diag.CauseHandshake)
 	found.who, found.advice = p.pluginLogged("", s.before()+s.rest()).fill(pluginNear(nearby)), h.Advice
-	// go-plugin's notes on the plugin's file come some lines below.
-	if above, more, ok := strings.Cut(s.ahead(20, 2<<10), "Additional notes about plugin:"); ok && h.Source == notes.FromGoPlugin {
-		pathLine := s.lines[min(len(s.lines)-1, s.index+1+strings.Count(above, "\n"))].No
-		found.who = found.who.fill(pluginAt(pathField.group(more)).at(pathLine))
-	}
 
 	// The system's errors count only if they are the host's, and about a plugin.
 	writer, _ := relayed(s.before())
 	aboutPlugin := found.who.name != "" || strings.Contains(strings.ToLower(nearby), "plugin")
-	if (h.Source != notes.FromGoPlugin && !aboutPlugin) || (h.Source == notes.FromSystem && writer.name != "") {
+	switch {
+	case h.Source == notes.FromGoPlugin:
+		found.who = found.who.fill(s.pluginInNotes())
+	case !aboutPlugin, h.Source == notes.FromSystem && writer.name != "":
 		return
 	}
 	if m, ok := execError.find(nearby); ok {
-		file := pluginAt(strings.ReplaceAll(m[1], " ", ""))
-		found.message = m[0]
-		if found.who.name == "" || pluginIn(file.name).name != "" {
-			found.who = file
-		}
+		found.message, found.who = m[0], found.who.orFile(strings.ReplaceAll(m[1], " ", ""))
 	}
+
 	switch {
+	case h.Silent(), h.Phrase == notes.StrayOutput && s.stray() == "":
+		p.explainSilence(&found, s)
+	case h.Phrase == notes.StrayOutput:
+		found.message += ": " + s.stray()
+		found.advice = notes.ForHandshake(found.message)
 	case h.Phrase == notes.ForkExec:
 		found.kind = unrunnable
 		if containsAny(found.message, "cannot allocate memory", "temporarily unavailable") {
 			found.advice = noRoomAdvice
 		}
-	case h.Phrase == notes.StrayOutput:
-		text := s.entry(600)
-		if s.lines[s.index].Fields > 0 { // a record is never wrapped
-			text = s.said()
-		}
-		if stray := notes.Stray(strayText.group(text)); stray != "" {
-			found.message += ": " + stray
-		}
-		found.advice = notes.ForHandshake(found.message)
-	case h.Source == notes.FromLoader: // a program that a running plugin starts prints the same
+	case h.Source == notes.FromLoader:
+		// A program that a running plugin starts prints the same, so this only serves
+		// as the reason for a silence that follows.
 		line := s.lines[s.index].Message()
 		found.message, p.symptoms.loader = strings.Clone(clip(line[min(len(line), s.column):], maxQuote)), &found
 		return
@@ -67,23 +60,46 @@ func (p *parser) handshake(h notes.Handshake, s spot) {
 			found.who.name = "tflint-ruleset-" + name
 		}
 	}
-	if found.advice == notes.SilentStart {
-		// It may have logged why. Where the error names no plugin, only the lines beside it count.
-		const beside = 4
-		reach := near
-		if found.who.name == "" {
-			found.who, reach = found.who.fill(p.exitBeside(s, beside)), beside
-		}
-		writer, words := s.lastWords(s.index, found.who, reach)
-		if below := min(len(s.lines)-1, s.index+beside); words == "" && found.who.name != "" { // its stderr may be read late
-			writer, words = s.lastWords(below+1, found.who, beside)
-		}
-		found.kind, found.who, found.lastWords = silentStart, found.who.fill(writer), words
-		if why := p.symptoms.loader; why != nil && found.line-why.line <= near && why.who.matches(found.who) {
-			found.message, found.advice, found.who = why.message, why.advice, why.who.fill(found.who)
-		}
-	}
 	p.addSymptom(found)
+}
+
+// stray returns what the plugin printed in place of its handshake.
+func (s spot) stray() string {
+	if s.lines[s.index].Fields > 0 { // a record is never wrapped
+		return notes.Stray(strayText.group(s.said()))
+	}
+	return notes.Stray(strayText.group(s.entry(600)))
+}
+
+// pluginInNotes returns the plugin whose file go-plugin describes some lines below.
+func (s spot) pluginInNotes() program {
+	above, more, ok := strings.Cut(s.ahead(20, 2<<10), "Additional notes about plugin:")
+	if !ok {
+		return program{}
+	}
+	pathLine := s.lines[min(len(s.lines)-1, s.index+1+strings.Count(above, "\n"))].No
+	return pluginAt(pathField.group(more)).at(pathLine)
+}
+
+// explainSilence completes the error for a plugin that ended without a word on
+// standard output. It may have logged why, or the dynamic loader may have.
+func (p *parser) explainSilence(found *symptom, s spot) {
+	const beside = 4
+	reach := near
+	if found.who.name == "" { // then only the lines beside the error count
+		found.who, reach = found.who.fill(p.exitBeside(s, beside)), beside
+	}
+	writer, words := s.lastWords(s.index, found.who, reach)
+	if words == "" && found.who.name != "" { // its stderr may be read late
+		writer, words = s.lastWords(min(len(s.lines), s.index+beside+1), found.who, beside)
+	}
+	found.kind, found.who, found.lastWords, found.advice = silentStart, found.who.fill(writer), words, notes.SilentStart
+	found.unexplained = true
+	why := p.symptoms.loader
+	if why != nil && found.line-why.line <= near && why.who.matches(found.who) {
+		found.message, found.advice, found.who = why.message, why.advice, why.who.fill(found.who)
+		found.unexplained = false
+	}
 }
 
 // exitBeside returns the plugin whose end is logged within some lines of the sign.

@@ -31,7 +31,8 @@ func hints(text string) []string {
 	}
 	who := pluginNear(text).name
 	for _, m := range toldName().FindAllStringSubmatch(text, -1) {
-		if name := strings.ToLower(m[1] + m[2]); who == "" && !slices.Contains(notNames, name) {
+		name := strings.ToLower(m[1] + m[2])
+		if who == "" && !slices.Contains(notNames, name) {
 			who = "the " + printable.Line(name, 60) + " provider"
 		}
 	}

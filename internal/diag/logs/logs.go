@@ -18,6 +18,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/logtext"
@@ -55,6 +56,19 @@ type Finding struct {
 	VersionLine int `json:"version_line,omitempty"`
 
 	notes []note
+}
+
+// Named reports whether Build.Name is the program's own, and does not stand for its role.
+func (f *Finding) Named() bool { return f.Build.Name != "" && f.Build.Name != unnamed[f.Role] }
+
+// MayLackMemory reports whether the failure is one that a lack of memory causes.
+func (f *Finding) MayLackMemory() bool {
+	return f.Cause == diag.CauseOutOfMemory || bySIGKILL(&f.Crash)
+}
+
+// bySIGKILL goes by the status that the host logged. The kernel's own line gives none.
+func bySIGKILL(c *diag.Crash) bool {
+	return c.Cause == diag.CauseKilled && slices.Contains([]string{"", killStatus, "exit status 137"}, c.Message)
 }
 
 // Options say how to read a text. The zero value suits a pasted one.

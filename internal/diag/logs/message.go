@@ -33,7 +33,8 @@ func messageIn(line logtext.Line, start, from, end int) string {
 		message, _ = logtext.Quoted(`"` + message)
 	}
 	for _, mark := range [...]string{"```", "`", "**", "'"} { // inside Markdown's, or quotes
-		if closing := strings.LastIndex(message, mark); closing >= 0 && strings.HasSuffix(prefix, mark) {
+		closing := strings.LastIndex(message, mark)
+		if closing >= 0 && strings.HasSuffix(prefix, mark) {
 			message = message[:closing]
 			break
 		}
@@ -118,7 +119,7 @@ func (t *trace) tidy(line string) string {
 func (t *trace) message() string {
 	if t.Opener == 0 {
 		// A program that recovers prints the panic's value, and then the stack.
-		printedPanic := (t.Site() > 0 || t.banner.line > 0) && hasFunction(t.Failed.Frames, "runtime/debug.Stack")
+		printedPanic := (t.Site() > 0 || t.banner.line > 0 || t.survived()) && hasFunction(t.Failed.Frames, "runtime/debug.Stack")
 		if !printedPanic || strings.Trim(t.lead, "`~-=") == "" || strings.Contains(t.lead, "!!!") {
 			return ""
 		}

@@ -87,14 +87,15 @@ func (p *parser) likelyPlugin(c *crash) string {
 	if len(c.resources) > 0 && typePrefix.group(c.resources[0]) != "" {
 		return "Going by the resource's type, the plugin is the " + typePrefix.group(c.resources[0]) + " provider."
 	}
-	if named := p.pluginsNamed(); len(named) == 1 && (c.Culprit == "" || c.relayed) {
+	named := p.pluginsNamed()
+	if len(named) == 1 && (c.Culprit == "" || c.relayed) {
 		return "The only plugin that this text names is " + named[0] + "."
 	}
 	return ""
 }
 
 func (p *parser) advice(c *crash) []string {
-	if c.advice == notes.SilentStart && c.lastWords != "" {
+	if c.unexplained && c.lastWords != "" {
 		return []string{"The plugin ended before its handshake. Its last log line may give the reason."}
 	}
 	if c.advice != "" {
@@ -119,7 +120,8 @@ func (p *parser) advice(c *crash) []string {
 		return []string{"One message was over gRPC's limit; the sizes are in bytes. Nothing crashed.",
 			"Look for a very large file or value, and split or exclude it. A newer host and plugin may have a higher limit."}
 	case diag.CauseConnectionLost:
-		if at := p.symptoms.interrupted; at > 0 && at < c.line {
+		at := p.symptoms.interrupted
+		if at > 0 && at < c.line {
 			return []string{interruptAdvice}
 		}
 		return addNew(nil, "The connection to the plugin was lost. This text does not show why: a crash, a kill and an exit all look like this.", p.whereTracesGo(host), rerun)
@@ -156,6 +158,7 @@ func (p *parser) hostOf(c *crash) hosts.Host {
 
 // gap says what a damaged trace does not show.
 func (c *crash) gap() string {
+	isWhole := len(c.Frames) > 0 && c.hasTop && c.hasBottom
 	switch {
 	case c.short && c.Fingerprint == "":
 		return "This is plugsafe's short error. The report that it names has the whole stack and the fingerprint."
@@ -167,7 +170,7 @@ func (c *crash) gap() string {
 		return "The line with the message is missing, so the fingerprint may differ from that of the whole trace."
 	case c.Culprit != "" && !c.hasTop:
 		return "The top of the stack may be missing, so the culprit may be a caller of the real one, and the fingerprint may differ."
-	case c.Culprit == "" && (c.Kind == "thread-exhaustion" || (len(c.Frames) > 0 && c.hasTop && c.hasBottom)):
+	case c.Culprit == "" && (c.Kind == "thread-exhaustion" || isWhole):
 		return "The goroutine that failed ran none of the program's own code. Look at the other goroutines of the trace."
 	case c.Culprit == "":
 		return `The stack that failed is not in this text, or is cut before the code at fault. Look for all the lines from "goroutine N [running]:" on.`
@@ -212,13 +215,12 @@ func (c *crash) exitAdvice(rerun string, live bool) []string {
 }
 
 func (c *crash) killAdvice(live bool) []string {
-	bySIGKILL := c.Message == "" || strings.Contains(c.Message, "killed") || strings.HasSuffix(c.Message, "137")
 	switch {
 	case c.forMemory:
 		return []string{"The text shows a kill for lack of memory. " + notes.LessMemory}
-	case bySIGKILL && live: // the caller knows more of the memory than the log does
+	case bySIGKILL(&c.Crash) && live: // the caller knows more of the memory than the log does
 		return nil
-	case bySIGKILL:
+	case bySIGKILL(&c.Crash):
 		return []string{"SIGKILL came from outside the process: most often from the kernel when memory runs out, or else from a time limit or a person.",
 			`To tell, look for "Killed process" in dmesg, or for OOMKilled in the container's status. If it was memory: ` + strings.ToLower(notes.LessMemory[:1]) + notes.LessMemory[1:]}
 	case containsAny(c.Message, "segmentation", "bus error", "illegal"):

@@ -131,7 +131,8 @@ func (p *parser) markdownFacts(s spot) {
 	c.Message = heading.group(behind)
 	// A browser shows no fence. The message is then the line under the heading.
 	lines := strings.FieldsFunc(behind[:max(0, strings.LastIndexByte(behind, '\n'))], func(r rune) bool { return r == '\n' })
-	if n := len(lines); c.Message == "" && n > 1 && strings.Contains(lines[n-2], c.who.name) {
+	n := len(lines)
+	if c.Message == "" && n > 1 && strings.Contains(lines[n-2], c.who.name) {
 		c.Message = lines[n-1]
 	}
 	if c.Fingerprint != "" {

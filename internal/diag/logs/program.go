@@ -66,6 +66,7 @@ var (
 	pluginFolder   = compiled(`plugins[\w-]*[/\\]([\w.-]+)[/\\](?:server[/\\])?(?:dist[/\\])?$`)
 	folderVersion  = compiled(`[/\\]v?` + versionExpr + `[/\\]`)
 	pathField      = compiled(`(?:\b(?:path|plugin|plugin_path)=|[a-z]Path=|\bPath: )(?:"([^"]+)"|(\S+))`)
+	packerPart     = compiled(`initializing (builder|provisioner|post-processor) '([\w-]+)'`)
 	providerAddr   = compiled(`provider\s+\\?"(?:[^"\s]*/)?([\w-]+)\\?"|schema\s+for\s+provider\s+\S*/([\w-]+):|\* provider\.([\w-]+)`)
 )
 
@@ -114,7 +115,8 @@ func (p *parser) pluginsNamed() []string {
 func pluginAt(path string) program {
 	cut := strings.LastIndexAny(path, `/\`) + 1
 	folder, found := path[:cut], program{name: strings.TrimSuffix(path[cut:], ".exe"), role: RolePlugin}
-	if at := fileVersion().FindStringSubmatchIndex(found.name); at != nil && at[0] > 0 {
+	at := fileVersion().FindStringSubmatchIndex(found.name)
+	if at != nil && at[0] > 0 {
 		found.name, found.version = found.name[:at[0]], found.name[at[2]:at[3]]
 	} else if containsAny(folder, "plugins", "providers") {
 		found.version = folderVersion.group(folder)
@@ -127,6 +129,16 @@ func pluginAt(path string) program {
 	return found
 }
 
+// orFile returns the plugin in a file, unless a has the better name. Grafana's and
+// Mattermost's plugins are logged by an ID, and their files are all named alike.
+func (a program) orFile(path string) program {
+	file := pluginAt(path)
+	if path != "" && (a.name == "" || hosts.OfPlugin(file.name).Name != "") {
+		return file
+	}
+	return a
+}
+
 // pluginNear returns the plugin that a host's error is about.
 func pluginNear(text string) program {
 	p := pluginIn(text)
@@ -134,6 +146,9 @@ func pluginNear(text string) program {
 		if name := providerAddr.group(text); name != "" {
 			p.name = "terraform-provider-" + name
 		}
+	}
+	if m, ok := packerPart.find(text); ok && p.name == "" {
+		p.name = "packer-" + m[1] + "-" + m[2]
 	}
 	p.role = RolePlugin
 	return p
@@ -154,7 +169,7 @@ func (p *parser) pluginLogged(prefix, fields string) program {
 	text := " " + prefix + " " + fields
 	for i := range hosts.All {
 		h := &hosts.All[i]
-		if len(h.Signs) > 0 && p.host != h.Name {
+		if h.CommonKeys && p.host != h.Name {
 			continue
 		}
 		for _, key := range h.PluginKeys {

@@ -126,18 +126,25 @@ func (r *reader) add(tok gotrace.Token, end int) {
 			return
 		}
 	}
-	// Nothing of the runtime's follows a header, or a place in tflint's form.
-	numbered := tok.Kind == gotrace.Place && tok.Sure && strings.HasSuffix(r.line.Text[:tok.End], ")")
-	t.numbered = t.numbered || (numbered && strings.Contains(r.line.Text, "->"))
-	if (tok.Kind == gotrace.System || tok.Kind == gotrace.Stack || numbered) && end == len(r.line.Text) {
-		t.learnSuffix(r.line.Message()[min(tok.End, len(r.line.Message())):])
-	}
-	if t.fields == "" && tok.Sure && end == len(r.line.Text) { // with no header, only a frame shows the suffix
-		t.fields = strings.Clone(clip(r.line.Text[tok.End:], maxPrefix))
+	if end == len(r.line.Text) {
+		r.endLine(t, tok)
 	}
 	t.last, t.seen, r.current, r.previous = r.line.No, r.count, t, [2]string{}
 	if i := slices.Index(r.open, t); i < len(r.open)-1 {
 		r.open = append(slices.Delete(r.open, i, i+1), t)
+	}
+}
+
+// endLine learns from a line's last token what a logger puts after a trace's lines.
+func (r *reader) endLine(t *trace, tok gotrace.Token) {
+	isNumbered := tok.Kind == gotrace.Place && tok.Sure && strings.HasSuffix(r.line.Text[:tok.End], ")")
+	t.numbered = t.numbered || (isNumbered && strings.Contains(r.line.Text, "->"))
+	// Nothing of the runtime's follows a header, or a place in tflint's form.
+	if tok.Kind == gotrace.System || tok.Kind == gotrace.Stack || isNumbered {
+		t.learnSuffix(r.line.Message()[min(tok.End, len(r.line.Message())):])
+	}
+	if t.fields == "" && tok.Sure { // with no header, only a frame shows the suffix
+		t.fields = strings.Clone(clip(r.line.Text[tok.End:], maxPrefix))
 	}
 }
 
@@ -151,7 +158,8 @@ func (r *reader) find(tok gotrace.Token, header gotrace.Goroutine) *trace {
 		// A wrapped line loses its prefix. It then belongs to the stack in progress,
 		// and not to a finished one that had no prefix either.
 		overtaken := t.phase >= inCreator && latest.phase < inCreator
-		if t.writer == r.writer && (t.writer != "" || (r.count-t.seen <= maxGap && !overtaken)) {
+		isLive := r.count-t.seen <= maxGap && !overtaken
+		if t.writer == r.writer && (t.writer != "" || isLive) {
 			return t
 		}
 	}
@@ -209,7 +217,8 @@ func (r *reader) goroutine(t *trace, tok gotrace.Token, g gotrace.Goroutine) *tr
 	case running && !t.threads:
 		// Two goroutines may run when a third fails. But nothing follows the stack of
 		// a panic, unless GOTRACEBACK asks for all of them.
-		follower := r.count-t.seen <= 3 && (t.Opener != gotrace.Panic || t.bystanders > 0 || t.Failed.CreatedBy != nil)
+		mayListMore := t.Opener != gotrace.Panic || t.bystanders > 0 || t.Failed.CreatedBy != nil
+		follower := mayListMore && r.count-t.seen <= 3
 		t = r.start(t)
 		t.lead, t.follower = r.lead(tok), follower
 	default:

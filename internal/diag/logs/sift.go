@@ -37,7 +37,8 @@ var sieve = sync.OnceValue(func() *phrase.Set {
 	for _, s := range signs {
 		whole = append(whole, s.phrase)
 		// A host may wrap a long phrase, which leaves one of its halves whole.
-		if middle := len(s.phrase) / 2; middle >= half && !s.routine {
+		middle := len(s.phrase) / 2
+		if middle >= half && !s.routine {
 			others = append(others, s.phrase[:middle], s.phrase[middle:])
 		}
 	}
@@ -93,7 +94,7 @@ func (s *sifter) add(block logtext.Block) {
 // look reports whether a text has a sign of a failure, or else one that a healthy
 // run logs too, such as a plugin's start and end.
 func (s *sifter) look(text []byte) (failure, routine bool) {
-	s.hits = sieve().Append(s.hits[:0], text)
+	s.hits = slices.DeleteFunc(sieve().Append(s.hits[:0], text), func(h phrase.Hit) bool { return h.ID < len(signs) && signs[h.ID].aside })
 	for _, hit := range s.hits {
 		from := max(0, hit.At-maxQuote)
 		from += bytes.LastIndexByte(text[from:hit.At], '\n') + 1

@@ -13,6 +13,9 @@ type sign struct {
 	// routine is set for one that a healthy run prints too. The lines around it
 	// need no reading.
 	routine bool
+	// aside is set for one that only matters beside a failure. It may stand on most
+	// lines of a healthy log, so even its own line needs no reading.
+	aside bool
 	// banner is set for one that stands before or after a trace.
 	banner bool
 }
@@ -31,7 +34,7 @@ func listSigns() (list []sign) {
 	add := func(like sign, read func(*parser, spot), phrases ...string) {
 		for _, phrase := range phrases {
 			if phrase != "" {
-				list = append(list, sign{phrase, read, like.routine, like.banner})
+				list = append(list, sign{phrase, read, like.routine, like.aside, like.banner})
 			}
 		}
 	}
@@ -53,11 +56,12 @@ func listSigns() (list []sign) {
 	add(routine, (*parser).shutdown, endOfStdio, "plugin exited")
 	add(routine, func(p *parser, s spot) { p.symptoms.forced = s.no() }, slowExit)
 	add(routine, func(p *parser, s spot) { p.symptoms.interrupted = s.no() }, "Two interrupts received")
-	add(failure, (*parser).killed, "signal: killed", "exit status 137")
+	add(failure, (*parser).killed, killStatus, "exit status 137")
 	add(failure, (*parser).shellKilled, "Killed ", "Killed: 9", "killed  ")
 	add(failure, (*parser).memoryKill, "Killed process", "oom-kill:", "OOMKilled", "exit code 137")
 
 	add(failure, (*parser).noResponse, noResponse)
+	add(failure, (*parser).cancelled, ": Request cancelled:")
 	add(failure, (*parser).failedCall, "failed to respond to the")
 	add(failure, (*parser).connectionError, endOfStream, "transport is closing", "connection is shut down", "dial unix", "unexpected EOF")
 	add(failure, (*parser).brokerTimeout, "timeout waiting for connection info")
@@ -72,8 +76,9 @@ func listSigns() (list []sign) {
 	for _, h := range hosts.All {
 		add(failure, (*parser).exited, h.Exits...)
 		add(failure, (*parser).connectionError, h.Losses...)
+		add(failure, (*parser).recovered, h.Recovered)
 		add(routine, func(p *parser, s spot) { p.hostVersion(h, s) }, h.Versions...)
-		add(routine, func(p *parser, _ spot) { p.host = h.Name }, h.Signs...)
+		add(sign{routine: true, aside: true}, func(p *parser, _ spot) { p.host = h.Name }, h.Signs...)
 		add(banner, func(p *parser, s spot) { p.hostCrashed(h, s) }, h.AfterCrash)
 	}
 	return list

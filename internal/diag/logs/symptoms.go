@@ -39,6 +39,8 @@ type symptom struct {
 	resource, call, rule string
 	lastWords, advice    string
 	forMemory            bool
+	// unexplained is set for a failed start that gives no reason.
+	unexplained bool
 }
 
 const maxSymptoms = 2000

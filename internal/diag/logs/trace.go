@@ -165,7 +165,8 @@ func (t *trace) addDetail(tok gotrace.Token, count, line int, colon bool) bool {
 		}
 		// Of two places with no offset on one line, the first is the logger's.
 		placedEarlier := m.placedAt != 0 && m.placedAt != count
-		if m.hasOffset || (!tok.Sure && (placedEarlier || (colon && m.hasArgs))) {
+		isLoggers := !tok.Sure && (placedEarlier || (colon && m.hasArgs))
+		if m.hasOffset || isLoggers {
 			return tok.Sure
 		}
 		f.File, f.Line, m.hasOffset, m.placedAt, m.placeLine = tok.Text, tok.N, tok.Sure, count, line
@@ -242,7 +243,7 @@ func (t *trace) extent(c *diag.Crash) extent {
 		return onlyStack
 	case t.Parked():
 		return onlyOthers
-	case t.endsInHandler() && t.banner.line > 0:
+	case t.endsInHandler() && (t.banner.line > 0 || t.survived()):
 		return onlyHeading
 	case t.endsInHandler(), t.follower && !t.Printed(), t.located < 2:
 		return noTrace

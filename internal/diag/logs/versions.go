@@ -73,7 +73,10 @@ func listedPlugin(text string) program {
 func (p *parser) state(who program, s spot) {
 	earlier, seen := p.versions[who.name]
 	inRun := s.logged() || strings.Contains(s.phrase, "nstalled")
-	if who.version == "" || (!seen && len(p.versions) == maxVersions) || (!inRun && otherRun().MatchString(s.behind(5)+s.ahead(4, 300))) {
+	if who.version == "" || (!seen && len(p.versions) == maxVersions) {
+		return
+	}
+	if !inRun && otherRun().MatchString(s.behind(5)+s.ahead(4, 300)) { // it is shown as one that works
 		return
 	}
 	differs := seen && earlier.version != who.version

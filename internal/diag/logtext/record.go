@@ -58,7 +58,8 @@ func recordStart(line string) int {
 	if containsAny(before, "map[string]", "panic: ", "fatal error: ") {
 		return -1
 	}
-	if head, _, ok := strings.Cut(line, " msg="); ok && containsAny(head, "level=", "lvl=") && strings.Count(head, `"`)%2 == 0 {
+	head, _, ok := strings.Cut(line, " msg=")
+	if ok && containsAny(head, "level=", "lvl=") && strings.Count(head, `"`)%2 == 0 {
 		return len(head) + 1
 	}
 	if quote < 0 {

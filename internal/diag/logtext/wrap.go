@@ -87,8 +87,10 @@ func mayEndMidPhrase(text, last string) bool {
 	case "goroutine", "fatal", "runtime", "created", "[signal", "frames":
 		return true
 	}
+	// A header may also break after its number, or after a field such as "gp=0x1".
+	endsInValue := last != "" && (isDigit(last[0]) || strings.Contains(last, "="))
 	end := text[max(0, len(text)-80):]
-	return last != "" && (isDigit(last[0]) || strings.Contains(last, "=")) && strings.Contains(end, "goroutine ") && !strings.Contains(end, "in goroutine ")
+	return endsInValue && strings.Contains(end, "goroutine ") && !strings.Contains(end, "in goroutine ")
 }
 
 // full reports whether a line reaches the edge. One with a file's place may seem
@@ -99,7 +101,8 @@ func (w wrapping) full(line, last string) bool {
 	}
 	off := utf8.RuneCountInString(line) - w.width
 	hadTab := indented(line) || (off == -1 && !strings.HasSuffix(last, "-"))
-	return off == 0 || (off > -tabStop && off < tabStop && isPath(last) && hadTab)
+	withinTab := off > -tabStop && off < tabStop
+	return off == 0 || (withinTab && isPath(last) && hadTab)
 }
 
 // goesOn reports whether rest adds to a line that seems whole: more digits, an
@@ -179,7 +182,10 @@ func breaks(line, next string) bool {
 	case shared == 0 && startsEntry(line) && !strings.Contains(line, "panic: "):
 		return true
 	}
-	return inTrace(line) || endsMidFrame(line, next) || (inTrace(rest) && (shared == 0 || isPath(last)))
+	if inTrace(line) || endsMidFrame(line, next) {
+		return true
+	}
+	return inTrace(rest) && (shared == 0 || isPath(last))
 }
 
 // endsMidFrame reports whether a break is surely inside a frame.

@@ -9,6 +9,9 @@ type Handshake struct {
 	Source         Source
 }
 
+// Silent reports whether the error says only that the plugin printed nothing.
+func (h Handshake) Silent() bool { return h.Phrase == noLines || h.Phrase == exitedEarly }
+
 // A Source says who words an error.
 type Source uint8
 
@@ -28,6 +31,11 @@ const (
 	ForkExec    = "fork/exec"
 )
 
+const (
+	noLines     = "Failed to read any lines from plugin"
+	exitedEarly = "plugin exited before we could connect"
+)
+
 // SilentStart is the advice for a plugin that ended, and printed no handshake.
 const SilentStart = "The plugin ended before its handshake, and this text does not show why. Run the plugin's file by hand: " +
 	`a healthy one answers "This binary is a plugin", and a broken one shows its error.`
@@ -44,8 +52,8 @@ const (
 var Handshakes = []Handshake{
 	{StrayOutput, "The plugin wrote something else to standard output before its handshake. " +
 		"Check that the file is a plugin for this host; if it is, its author must move that output to standard error.", FromGoPlugin},
-	{"Failed to read any lines from plugin", SilentStart, FromGoPlugin},
-	{"plugin exited before we could connect", SilentStart, FromGoPlugin},
+	{noLines, SilentStart, FromGoPlugin},
+	{exitedEarly, SilentStart, FromGoPlugin},
 	{"timeout while waiting for plugin to start", "The plugin gave no handshake in time, so the host killed it. " +
 		"Look for a machine that is short of memory or CPU, a virus scanner, or an emulated processor.", FromGoPlugin},
 	// Hosts print the first letter of these two in either case.

@@ -44,7 +44,8 @@ func Short(function string) string {
 
 // Unversioned returns an import path without a final major version.
 func Unversioned(pkg string) string {
-	if dir, last := path.Split(pkg); dir != "" && isMajor(last) {
+	dir, last := path.Split(pkg)
+	if dir != "" && isMajor(last) {
 		return path.Clean(dir)
 	}
 	return pkg
@@ -132,14 +133,16 @@ func Stable(function string) string {
 	pkg, name := Split(function)
 	var parts []string
 	for _, element := range strings.Split(pkg, "/") {
-		if ext := path.Ext(element); ext != "" && isMajor(ext[1:]) { // gopkg.in/yaml.v3
+		ext := path.Ext(element)
+		if ext != "" && isMajor(ext[1:]) { // gopkg.in/yaml.v3
 			element = strings.TrimSuffix(element, ext)
 		}
 		if !isMajor(element) {
 			parts = append(parts, element)
 		}
 	}
-	if open, end := strings.IndexByte(name, '['), strings.LastIndexByte(name, ']'); open >= 0 && end > open {
+	open, end := strings.IndexByte(name, '['), strings.LastIndexByte(name, ']')
+	if open >= 0 && end > open {
 		name = name[:open] + name[end+1:]
 	}
 	stable := strings.Join(parts, "/")

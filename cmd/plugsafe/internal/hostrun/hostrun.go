@@ -68,7 +68,7 @@ func Run(name string, args []string, o Options) (Outcome, error) {
 			continue
 		}
 		scrubEnvironment(&f.Crash)
-		if f.Message == sigkill.String() || f.Cause == diag.CauseOutOfMemory {
+		if f.MayLackMemory() {
 			memory.AddTo(&f.Crash)
 		}
 		outcome.Deaths = append(outcome.Deaths, f)
@@ -80,8 +80,6 @@ func Run(name string, args []string, o Options) (Outcome, error) {
 	}
 	return outcome, nil
 }
-
-var sigkill = death.Exit{Known: true, Signal: syscall.SIGKILL}
 
 // scrubEnvironment hides the secrets in our environment, which the plugin had too.
 func scrubEnvironment(c *diag.Crash) {
@@ -143,7 +141,8 @@ func tapLog(cmd *exec.Cmd, o Options, temp folder, log io.Writer) (finish func()
 			_ = scratch.Close()
 		}, nil
 	}
-	if path := os.Getenv("TF_LOG_PATH"); path != "" && !strings.HasPrefix(path, "/dev/") {
+	path := os.Getenv("TF_LOG_PATH")
+	if path != "" && !strings.HasPrefix(path, "/dev/") {
 		return follow(path, func(int64) {}, log), nil
 	}
 	tapStderr(cmd, io.MultiWriter(log, os.Stderr))
