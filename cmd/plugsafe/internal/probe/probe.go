@@ -146,7 +146,7 @@ func (s *search) cover(subjects []*subject, took time.Duration) *Result {
 	p := s.provider
 	r := &Result{Provider: p.build, Findings: []Finding{}, Coverage: Coverage{
 		Protocol: p.protocol.Version, Isolated: s.options.Network == Isolated, Configured: s.settings != nil,
-		Seed: s.options.Seed, Seconds: took.Round(time.Millisecond).Seconds(), Trials: s.trials,
+		Seed: s.options.Seed, Seconds: float64(took.Milliseconds()) / 1000, Trials: s.trials,
 		Calls: p.calls.Load(), Starts: p.starts.Load(), APIRequests: p.mock.Requests(), Modes: map[Mode]Tally{},
 	}}
 	if s.settings != nil {

@@ -230,10 +230,14 @@ func (t turn) repair(v config.Value, keep config.Change, edits int) (trial, outc
 	for ; ; edits-- {
 		attempt := t.trial(r.Config, keep)
 		o := t.note(attempt, t.session.validate(t.ctx, attempt))
-		if o.isClean() {
+		switch {
+		case o.isOver():
+			return attempt, o
+		case o.isClean():
 			t.addSuggested(r.Accept())
-		}
-		if o.isClean() || o.isOver() || edits == 0 || !r.Answer(o.complaints) {
+			return attempt, o
+		case !r.Answer(o.complaints) || edits == 0:
+			o.complaints = []config.Complaint{r.Obstacle()}
 			return attempt, o
 		}
 	}

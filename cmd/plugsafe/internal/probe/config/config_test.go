@@ -80,6 +80,8 @@ func TestRepair(t *testing.T) {
 		{"", "mode", `expected mode to be one of ["fast" "slow"], got probe`, `mode = "fast"`},
 		{"", "", `expected mode to be one of [fast slow], got probe`, `mode = "fast"`},
 		{"", "mode", `Attribute mode value must be one of: ["\"fast\"" "\"slow\""], got: "probe"`, `mode = "fast"`},
+		{"", "mode", `Path: rule[0].mode Given Value: probe Valid Values: [js-1.0 js-2.0 ]`, `mode = "js-1.0"`},
+		{"", "mode", `"mode" must have exactly 6 digits`, `mode = "111111"`},
 		{"", "mode", `mode must be one of fast, slow`, `mode = "fast"`},
 		{"", "mode", `invalid value for mode (expected to match regular expression "^v\\d{2}(-[x-z]+)$")`, `mode = "v11-x"`},
 		{"", "mode", `expected length of mode to be in the range (8 - 10), got probe`, `mode = "aaaaaaaa"`},
@@ -98,6 +100,18 @@ func TestRepair(t *testing.T) {
 		if got := strings.Join(strings.Fields(r.Root.Body(r.Config)), " "); got != c.want {
 			t.Errorf("%s\ngot  %s\nwant %s", c.complaint, got, c.want)
 		}
+	}
+}
+
+func TestObstacleIsWhatDrewMostComplaints(t *testing.T) {
+	r := newRepair("size")
+	for _, c := range []Complaint{
+		{Path: []string{"size"}, Text: "1 is not prime"}, {Path: []string{"size"}, Text: "10 is not prime"}, {Path: []string{"zones"}, Text: "required"},
+	} {
+		r.Answer([]Complaint{c})
+	}
+	if got := r.Obstacle().Text; got != "10 is not prime" {
+		t.Errorf("got %q", got)
 	}
 }
 

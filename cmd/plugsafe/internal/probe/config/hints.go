@@ -22,6 +22,8 @@ var (
 	numberPattern     = lazy.Regexp(`-?\b\d+(\.\d+)?\b`)
 	regexpPattern     = lazy.Regexp(`(?:regular expression|regexp?|pattern|match(?:ing)?):? +("(?:[^"\\]|\\.)+"|'[^']+')|(\^\S+\$)`)
 	lengthPattern     = lazy.Regexp(`(?i)length|characters|\blong\b`)
+	digitsPattern     = lazy.Regexp(`(\d+)[ -]digit`)
+	indexPattern      = lazy.Regexp(`([a-z_])\.0\b|\[0\]`)
 	itemsPattern      = lazy.Regexp(`(?i)at least (\d+)|(\d+) items? minimum`)
 )
 
@@ -68,7 +70,7 @@ func (s *Shape) replacements(current Value, complaint string) (edits []edit) {
 
 // withoutPaths drops the indexes in a path such as rule.0.port, which are no bounds.
 func withoutPaths(complaint string) string {
-	return strings.NewReplacer(".0.", ".", "[0]", "", ".0 ", " ").Replace(complaint)
+	return indexPattern().ReplaceAllString(complaint, "$1")
 }
 
 // listedValues returns the values in a complaint such as `expected mode to be
@@ -114,6 +116,10 @@ func suggestedTexts(complaint string) (texts []string) {
 			pattern = strings.Trim(m[1], `'"`) + m[2]
 		}
 		texts = append(texts, matching(pattern))
+	}
+	if m := digitsPattern().FindStringSubmatch(complaint); m != nil {
+		n, _ := strconv.Atoi(m[1])
+		texts = append(texts, strings.Repeat("1", min(n, maxLength)))
 	}
 	for _, f := range formats {
 		if f.complaint().MatchString(complaint) {

@@ -25,6 +25,7 @@ type Repair struct {
 	Keep Change
 
 	tried []edit
+	heard []Complaint
 }
 
 // An edit is one possible answer to a complaint.
@@ -47,6 +48,7 @@ var (
 // Answer edits the configuration to meet some complaints, and reports whether
 // it could. It never tries the same edit twice.
 func (r *Repair) Answer(complaints []Complaint) bool {
+	r.heard = append(r.heard, complaints...)
 	var touched []*Shape
 	for _, c := range complaints {
 		at := r.resolve(c.Path)
@@ -64,6 +66,25 @@ func (r *Repair) Answer(complaints []Complaint) bool {
 		touched = append(touched, edits[0].at, edits[0].at.Named())
 	}
 	return len(touched) > 0
+}
+
+// Obstacle returns the complaint that says best why a repair failed: the latest
+// on the topic that drew most. The very last may only be that a block is
+// missing, which was taken out since nothing would do inside it.
+func (r *Repair) Obstacle() (obstacle Complaint) {
+	type topic struct {
+		path      string // which ends at a set, for all that is inside it
+		isMissing bool
+	}
+	counts, most := map[topic]int{}, 0
+	for _, c := range r.heard {
+		about := topic{strings.Join(c.Path, "."), tooFewPattern().MatchString(c.Text)}
+		counts[about]++
+		if counts[about] >= most {
+			obstacle, most = c, counts[about]
+		}
+	}
+	return obstacle
 }
 
 // Accept records that validation took the configuration, so that later ones
