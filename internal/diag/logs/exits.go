@@ -3,9 +3,11 @@ package logs
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
 	"github.com/plugsafe/plugsafe/internal/diag/hosts"
 	"github.com/plugsafe/plugsafe/internal/diag/notes"
 )
@@ -112,6 +114,9 @@ func (p *page) lastWords(end int, who program, reach int) (program, string) {
 		if writer.name == "" || !writer.matches(who) || plumbing().MatchString(withoutStamp(words)) {
 			continue
 		}
+		if slices.ContainsFunc(gotrace.Tokens(nil, words), isOfStack) {
+			return program{}, "" // what it logged before its trace is not its last line
+		}
 		// A line with a timestamp field came with the level that the plugin gave it.
 		for _, level := range [...]string{"[TRACE]", "[DEBUG]"} {
 			if strings.Contains(text[:len(text)-len(logged)], level) && strings.Contains(logged, "timestamp=") {
@@ -122,6 +127,8 @@ func (p *page) lastWords(end int, who program, reach int) (program, string) {
 	}
 	return program{}, ""
 }
+
+func isOfStack(tok gotrace.Token) bool { return tok.Kind == gotrace.Place && tok.Sure }
 
 // relayed returns the plugin whose stderr a host's log line passes on, and its
 // words. go-plugin logs those under the name of the plugin's file.

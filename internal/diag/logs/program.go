@@ -62,7 +62,7 @@ const versionExpr = `(\d+\.\d+(?:\.\d+)?(?:-[0-9A-Za-z]+(?:[.-][0-9a-z]+)*)?)`
 
 var (
 	leadingVersion = compiled(`^` + versionExpr)
-	fileVersion    = compiled(`_v?` + versionExpr)
+	fileVersion    = compiled(`(?:_v?|-v)` + versionExpr)
 	pluginFolder   = compiled(`plugins[\w-]*[/\\]([\w.-]+)[/\\](?:server[/\\])?(?:dist[/\\])?$`)
 	folderVersion  = compiled(`[/\\]v?` + versionExpr + `[/\\]`)
 	pathField      = compiled(`(?:\b(?:path|plugin|plugin_path)=|[a-z]Path=|\bPath: )(?:"([^"]+)"|(\S+))`)
@@ -77,13 +77,20 @@ func pluginsIn(text string) iter.Seq[program] {
 		for dash := strings.IndexByte(text, '-'); dash >= 0; dash = strings.IndexByte(text, '-') {
 			start := strings.LastIndexFunc(text[:dash], func(r rune) bool { return r < 'a' || r > 'z' }) + 1
 			rest := strings.TrimLeftFunc(text[dash:], isNameRune)
-			name := clip(text[start:len(text)-len(rest)], 90)
-			text = rest
+			end := len(text) - len(rest)
+			// In "name-v3.0.0", the letters of a name run on to the version's first dot.
+			lastDash := strings.LastIndexByte(text[:end], '-')
+			if strings.HasPrefix(text[lastDash:], "-v") && leadingVersion.group(clip(text[lastDash+2:], 80)) != "" {
+				end, rest = lastDash, text[lastDash:]
+			}
+			name := clip(text[start:end], 90)
+			text = strings.TrimPrefix(rest, "-")
 			if hosts.OfPlugin(name).Name == "" || strings.HasSuffix(name, "-") || strings.HasSuffix(name, "-plugin-sdk") {
 				continue
 			}
 			found := program{name: strings.Clone(name), role: RolePlugin}
-			if strings.HasPrefix(rest, "_v") || strings.HasPrefix(rest, "@v") {
+			hasVersion := len(rest) > 2 && strings.ContainsRune("_@-", rune(rest[0])) && rest[1] == 'v'
+			if hasVersion {
 				found.version = leadingVersion.group(clip(rest[2:], 80))
 			}
 			if !yield(found) {

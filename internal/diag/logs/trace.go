@@ -2,6 +2,7 @@ package logs
 
 import (
 	"hash/maphash"
+	"slices"
 	"strings"
 
 	"github.com/plugsafe/plugsafe/diag"
@@ -97,6 +98,9 @@ func (t *trace) startStack(g gotrace.Goroutine) {
 func (t *trace) endStack() (more bool) {
 	if t.phase == inHeading || t.phase == inOthers {
 		return false
+	}
+	if upsideDown(t.stack.Frames) {
+		t.turnOver()
 	}
 	g := t.stack
 	g.Frames, t.sites, t.located = g.Frames[:0], t.sites[:0], 0
@@ -251,8 +255,17 @@ func (t *trace) extent(c *diag.Crash) extent {
 		return wholeTrace
 	case t.hasHeader() || t.Site() > 0:
 		return onlyStack
+	case t.onlyItsEnd():
+		return onlyOthers
 	}
 	return lowerFrames
+}
+
+// onlyItsEnd reports whether all that is left of the stack is how any goroutine's may end.
+func (t *trace) onlyItsEnd() bool {
+	frames := t.Failed.Frames
+	outsideRuntime := func(f diag.Frame) bool { return !symbol.Runtime(f.Function) }
+	return len(frames) > 0 && frames[len(frames)-1].Function == "runtime.goexit" && !slices.ContainsFunc(frames, outsideRuntime)
 }
 
 // hash covers all that the trace's crash is made from, but for its lines' numbers.
