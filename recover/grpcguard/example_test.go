@@ -58,8 +58,9 @@ func ExampleStreamServerInterceptor() {
 // callOnce stands for generated code and a client: it serves one method, and calls it.
 func callOnce(server *grpc.Server, method func() string) (string, error) {
 	server.RegisterService(&grpc.ServiceDesc{ServiceName: "acme.Queues", Streams: []grpc.StreamDesc{{
-		StreamName: "Name",
-		Handler:    func(_ any, stream grpc.ServerStream) error { return stream.SendMsg(wrapperspb.String(method())) },
+		StreamName:    "Name",
+		ServerStreams: true,
+		Handler:       func(_ any, stream grpc.ServerStream) error { return stream.SendMsg(wrapperspb.String(method())) },
 	}}}, nil)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
