@@ -84,7 +84,7 @@ func TestLateAnswerIsNotTakenForTheNext(t *testing.T) {
 	h := newHost(cfg)
 	conn := h.conn(t)
 	go func() { _, _ = testplugin.Call(ctx, conn, "lock; lock") }()
-	h.awaitWaiting(t, "a mutex")
+	_ = h.awaitWaiting(t, "a mutex")
 
 	_ = cfg.Cmd.Process.Signal(syscall.SIGSTOP)
 	testkit.Eventually(t, "it does not answer", func() bool {
@@ -96,7 +96,7 @@ func TestLateAnswerIsNotTakenForTheNext(t *testing.T) {
 	go func() { _, _ = testplugin.Call(ctx, conn, "sleep 1m") }()
 	testkit.Eventually(t, "it shows both calls", func() bool { return len(h.Waiting(ctx)) == 2 })
 	_, _ = testplugin.Call(ctx, conn, "unlock")
-	h.awaitWaiting(t, "a timer")
+	_ = h.awaitWaiting(t, "a timer")
 }
 
 func TestAskingLeavesNothingBehind(t *testing.T) {

@@ -68,7 +68,7 @@ func Inject(how string, values ...any) {
 		_ = self.Kill()
 	case "stuck":
 		held.Lock()
-		held.Lock() //nolint:staticcheck // that is the fault
+		held.Lock()
 	case "exit":
 		os.Exit(3)
 	case "exit-0":

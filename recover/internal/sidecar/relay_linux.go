@@ -1,6 +1,7 @@
 package sidecar
 
 import (
+	"errors"
 	"syscall"
 
 	"github.com/plugsafe/plugsafe/internal/traceline"
@@ -72,7 +73,9 @@ func (r *relay) tick(idle bool) {
 // holding reports whether what may be a trace is being held back.
 func (r *relay) holding() bool { return r.heldSince != 0 }
 
-func isTemporary(err error) bool { return err == syscall.EINTR || err == syscall.EAGAIN }
+func isTemporary(err error) bool {
+	return errors.Is(err, syscall.EINTR) || errors.Is(err, syscall.EAGAIN)
+}
 
 func (r *relay) release() {
 	r.pass(len(r.pending))

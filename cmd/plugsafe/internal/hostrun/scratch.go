@@ -61,5 +61,9 @@ func newScratch(program string, temp folder) (scratch, error) {
 	if err != nil {
 		return scratch{}, err
 	}
+	if runtime.GOOS == "windows" {
+		// A batch file cannot append to a file that another process has open for writing.
+		return scratch{f, path}, f.Close()
+	}
 	return scratch{f, path}, f.Chmod(0o666)
 }
