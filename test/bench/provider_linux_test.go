@@ -15,7 +15,7 @@ import (
 )
 
 // provider builds examples/provider-framework with testdata/NAME.go as its main,
-// and without its one helper.
+// and without its one helper. It lays both over this module, which has Sentry's SDK.
 func provider(b *testing.B, name string, flags ...string) string {
 	examples, dir := filepath.Join(testkit.Root(), "examples"), filepath.Join(testkit.Root(), ".tools", "overlays")
 	queue, err := os.ReadFile(filepath.Join(examples, "provider-framework", "queue.go"))
@@ -29,9 +29,9 @@ func provider(b *testing.B, name string, flags ...string) string {
 		}
 	}
 	testkit.Write(b, dir, "queue.go", plain.String())
-	testkit.Write(b, dir, name+".json", fmt.Sprintf(`{"Replace": {"provider-framework/main.go": %q, "provider-framework/queue.go": %q}}`,
+	testkit.Write(b, dir, name+".json", fmt.Sprintf(`{"Replace": {"provider/main.go": %q, "provider/queue.go": %q}}`,
 		filepath.Join(testkit.Root(), "test", "bench", "testdata", name+".go"), filepath.Join(dir, "queue.go")))
-	return testkit.Build(b, testkit.Examples, "examples/provider-framework", "terraform-provider-acme",
+	return testkit.Build(b, testkit.Newest, "test/provider", "terraform-provider-acme",
 		append(flags, "-overlay=../.tools/overlays/"+name+".json", "-ldflags=-s")...)
 }
 

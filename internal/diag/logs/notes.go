@@ -191,6 +191,8 @@ func (p *parser) whereToFile(c *crash) string {
 		return "The code at fault is in " + plugin + ", which the host may run inside its own process." + withTrace
 	case hosts.Named(p.host).Wraps && plugin != "" && plugin != c.who.name:
 		return "The code at fault is in " + plugin + ", from which the plugin is built. Try the plugin's latest version, and report this to its maintainers with the whole trace."
+	case c.who.role == RoleHost && c.Recovered && hosts.Named(c.who.name).Recovered != "":
+		return "The code at fault is in the host, or in a plugin that is built into it." + withTrace
 	case c.who.role == RoleHost:
 		return "The host itself failed, not a plugin." + withTrace
 	case host != "":

@@ -199,9 +199,13 @@ func (t *trace) crash() (*diag.Crash, extent) {
 	if len(t.dump) > 0 {
 		c := t.dump.Crash()
 		t.sites = t.sites[:0] // any goroutine may show whose dump it is
+		seen := map[diag.Frame]bool{}
 		for _, g := range t.dump {
 			for _, f := range g.Frames {
-				t.sites = append(t.sites, site{f, mark{callLine: t.first, placeLine: t.first}})
+				if !seen[f] {
+					seen[f] = true
+					t.sites = append(t.sites, site{f, mark{callLine: t.first, placeLine: t.first}})
+				}
 			}
 		}
 		return c, wholeTrace
