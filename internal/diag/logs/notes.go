@@ -182,6 +182,7 @@ func (p *parser) whereToFile(c *crash) string {
 	const withTrace = " Try its latest version, and report this to its maintainers with the whole trace."
 	// A host may run a plugin's code inside its own process, or its own code as a plugin.
 	plugin, host := pluginIn(symbol.Package(c.Culprit)).name, hosts.OfFunction(c.Culprit).Title
+	mayBeBuiltIn := (c.Recovered || c.printed) && hosts.Named(c.who.name).Recovered != ""
 	switch {
 	case c.relayed:
 		return "The host panicked with the error of a call to a plugin, so the fault is likely that plugin's. Try its latest version first."
@@ -191,7 +192,7 @@ func (p *parser) whereToFile(c *crash) string {
 		return "The code at fault is in " + plugin + ", which the host may run inside its own process." + withTrace
 	case hosts.Named(p.host).Wraps && plugin != "" && plugin != c.who.name:
 		return "The code at fault is in " + plugin + ", from which the plugin is built. Try the plugin's latest version, and report this to its maintainers with the whole trace."
-	case c.who.role == RoleHost && c.Recovered && hosts.Named(c.who.name).Recovered != "":
+	case c.who.role == RoleHost && mayBeBuiltIn:
 		return "The code at fault is in the host, or in a plugin that is built into it." + withTrace
 	case c.who.role == RoleHost:
 		return "The host itself failed, not a plugin." + withTrace
