@@ -134,7 +134,7 @@ func (c *call) replay(ctx context.Context, dir string, o probe.Options, whyOpen 
 	case err != nil:
 		return c.fail(err)
 	case crashed:
-		c.note("the provider crashed")
+		c.note("the provider crashed (a replay turns any guard's recovery off, to show the bug itself)")
 		return exitFound
 	}
 	c.note("the provider did not crash")
