@@ -157,6 +157,28 @@ func TestWrapperIsNotBlamed(t *testing.T) {
 	}
 }
 
+func TestPluginWhoseFileIsGoneKeepsItsName(t *testing.T) {
+	program, err := os.ReadFile(testplugin.Built(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	upgraded := filepath.Join(t.TempDir(), "upgraded-plugin")
+	if err := os.WriteFile(upgraded, program, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	h := newHost(testplugin.Config(upgraded, testkit.Env()))
+	if _, err := h.Unwrap().Start(); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Remove(upgraded); err != nil {
+		t.Fatal(err)
+	}
+	_, err = testplugin.Call(ctx, h.conn(t), "kill")
+	if build := crashOf(t, err, diag.CauseKilled).Build; build.Name != "upgraded-plugin" || build.GoVersion == "" {
+		t.Errorf("got %+v", build)
+	}
+}
+
 func TestDeathWhileAChildHoldsStderr(t *testing.T) {
 	_, err := testplugin.Call(ctx, newHost(config(t, "-unguarded")).conn(t), "child 3; exit")
 	_ = crashOf(t, err, diag.CauseExit)

@@ -33,8 +33,13 @@ func programOf(cmd *exec.Cmd) program {
 	path := cmd.Path
 	info, err := buildinfo.ReadFile(path)
 	if err != nil || !slices.ContainsFunc(info.Deps, isGoPlugin) {
-		path, p.wrapped = behindWrapper(cmd)
-		info, err = buildinfo.ReadFile(path)
+		if server, found := servingProcess(cmd); found {
+			path, p.wrapped = server.Path, server.PID != cmd.Process.Pid
+			info, err = buildinfo.ReadFile(server.Binary())
+		} else {
+			path, p.wrapped = behindLauncher(cmd)
+			info, err = buildinfo.ReadFile(path)
+		}
 	}
 	if path != "" {
 		p.build.Name = strings.TrimSuffix(filepath.Base(path), ".exe")
@@ -47,17 +52,22 @@ func programOf(cmd *exec.Cmd) program {
 
 func isGoPlugin(m *debug.Module) bool { return m.Path == "github.com/hashicorp/go-plugin" }
 
-// behindWrapper returns the path of the plugin that cmd runs, or "".
-func behindWrapper(cmd *exec.Cmd) (path string, wrapped bool) {
-	// The process that serves is the best evidence, but only Linux shows it, and
-	// only after the handshake.
-	if cmd.Process != nil {
-		for _, p := range proc.Plugins(cmd.Process.Pid) {
-			if !isLauncher(p.Path) {
-				return p.Path, p.PID != cmd.Process.Pid
-			}
+// servingProcess finds the process that serves the plugin. That is the best
+// evidence, but only Linux shows it, and only after the handshake.
+func servingProcess(cmd *exec.Cmd) (server proc.Process, found bool) {
+	if cmd.Process == nil {
+		return server, false
+	}
+	for _, p := range proc.Plugins(cmd.Process.Pid) {
+		if !isLauncher(p.Path) {
+			return p, true
 		}
 	}
+	return server, false
+}
+
+// behindLauncher returns the path of the plugin that cmd names, or "".
+func behindLauncher(cmd *exec.Cmd) (path string, wrapped bool) {
 	if !isLauncher(cmd.Path) {
 		return cmd.Path, false
 	}

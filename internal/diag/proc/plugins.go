@@ -10,8 +10,12 @@ import (
 // A Process is a running program.
 type Process struct {
 	PID  int
-	Path string
+	Path string // what it was started from
 }
+
+// Binary returns a path that opens the running program, even if an upgrade has
+// since removed or replaced the file at Path.
+func (p Process) Binary() string { return pathOf(p.PID, "exe") }
 
 // Plugins returns the go-plugin plugins among a process and its descendants,
 // outermost first.
@@ -25,7 +29,7 @@ func Plugins(root int) (plugins []Process) {
 		hosted := strings.Contains("\x00"+file(pid, "environ"), "\x00PLUGIN_PROTOCOL_VERSIONS=")
 		if hosted && listensAsPlugin(pid) {
 			program, _ := os.Readlink(pathOf(pid, "exe"))
-			plugins = append(plugins, Process{pid, program})
+			plugins = append(plugins, Process{pid, strings.TrimSuffix(program, " (deleted)")})
 		}
 	}
 	return plugins

@@ -54,7 +54,8 @@ func Config(path string, env []string, args ...string) *plugin.ClientConfig {
 	cmd := exec.Command(path, args...)
 	cmd.Env = env
 	return &plugin.ClientConfig{
-		HandshakeConfig: Handshake, Cmd: cmd, SkipHostEnv: true, Logger: hclog.NewNullLogger(),
+		HandshakeConfig: Handshake, Cmd: cmd, SkipHostEnv: true,
+		Logger:           &orderedStart{Logger: hclog.NewNullLogger()},
 		Plugins:          plugin.PluginSet{"grpc": GRPC{}, "netrpc": NetRPC{}},
 		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC, plugin.ProtocolNetRPC},
 	}
