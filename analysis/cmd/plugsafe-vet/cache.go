@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/tools/go/packages"
 
@@ -28,35 +30,54 @@ type stored struct {
 	Findings []finding
 }
 
-func entryFor(pkg *packages.Package) entry {
+// entriesFor returns the entries of packages that were listed with their dependencies.
+func entriesFor(pkgs []*packages.Package) map[*packages.Package]entry {
 	dir, err := os.UserCacheDir()
-	if err != nil || pkg.ExportFile == "" {
-		return entry{}
+	if err != nil {
+		return nil
 	}
 	program, err := os.Executable()
 	if err != nil {
-		return entry{}
+		return nil
 	}
-	info, err := os.Stat(program)
-	if err != nil {
-		return entry{}
-	}
+	settings := stamp(program)
+	analysis.Analyzer.Flags.VisitAll(func(f *flag.Flag) { settings += fmt.Sprintln(f.Name, f.Value) })
 
-	// The export file's name is a hash that covers the package's dependencies.
-	key := sha256.New()
-	fmt.Fprintln(key, info.Size(), info.ModTime().UnixNano(), pkg.ExportFile)
-	analysis.Analyzer.Flags.VisitAll(func(f *flag.Flag) { fmt.Fprintln(key, f.Name, f.Value) })
-	for _, name := range pkg.GoFiles {
-		source, err := os.ReadFile(name)
-		if err != nil {
-			return entry{}
+	keys := map[*packages.Package]string{}
+	entries := map[*packages.Package]entry{}
+	for pkg := range packages.Postorder(pkgs) {
+		key := sha256.New()
+		fmt.Fprintln(key, settings, pkg.ID)
+		for _, path := range slices.Sorted(maps.Keys(pkg.Imports)) {
+			fmt.Fprintln(key, keys[pkg.Imports[path]])
 		}
-		fmt.Fprintln(key, name, sha256.Sum256(source))
+		for _, name := range pkg.GoFiles {
+			fmt.Fprintln(key, stamp(name))
+		}
+		if pkg.Module != nil {
+			fmt.Fprintln(key, pkg.Module.GoVersion)
+		}
+		// A fix goes by offsets, so the source that it is for must be the very same.
+		// A file's time is too coarse to show that.
+		if slices.Contains(pkgs, pkg) {
+			for _, name := range pkg.GoFiles {
+				source, err := os.ReadFile(name)
+				fmt.Fprintln(key, sha256.Sum256(source), err)
+			}
+		}
+		keys[pkg] = fmt.Sprintf("%x", key.Sum(nil))
+		entries[pkg] = entry{filepath.Join(dir, "plugsafe-vet", fmt.Sprintf("%x.json", sha256.Sum256([]byte(pkg.Dir)))), keys[pkg]}
 	}
-	return entry{
-		path: filepath.Join(dir, "plugsafe-vet", fmt.Sprintf("%x.json", sha256.Sum256([]byte(pkg.Dir)))),
-		key:  fmt.Sprintf("%x", key.Sum(nil)),
+	return entries
+}
+
+// stamp returns a text that changes when a file does.
+func stamp(name string) string {
+	info, err := os.Stat(name)
+	if err != nil {
+		return err.Error()
 	}
+	return fmt.Sprintln(name, info.Size(), info.ModTime().UnixNano())
 }
 
 func (e entry) read() (findings []finding, ok bool) {

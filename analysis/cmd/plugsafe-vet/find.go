@@ -55,35 +55,27 @@ func (r results) all() (findings []finding) {
 func find(patterns []string, tags string) (results, error) {
 	l := newLoader(tags)
 	defer l.close()
-	// To name the export files, the go command compiles what it has not yet.
-	pkgs, err := l.load(packages.LoadImports|packages.NeedExportFile, patterns)
+	pkgs, err := l.load(packages.NeedImports|packages.NeedDeps|packages.NeedModule|packages.NeedTypesSizes, patterns)
 	if err != nil {
 		return results{}, err
 	}
 
 	found := results{byPackage: map[string][]finding{}}
-	changed := map[string]entry{}
+	entries := entriesFor(pkgs)
+	var changed []*packages.Package
 	for _, pkg := range pkgs {
 		found.vendored = found.vendored || isVendored(pkg.Module)
-		cached := entryFor(pkg)
-		if findings, ok := cached.read(); ok {
+		if findings, ok := entries[pkg].read(); ok {
 			found.byPackage[pkg.ID] = findings
 		} else {
-			changed[pkg.ID] = cached
+			changed = append(changed, pkg)
 		}
 	}
-	if len(changed) == 0 {
-		return found, nil
-	}
-	if len(changed) < len(pkgs) {
-		patterns = slices.Sorted(maps.Keys(changed))
-	}
 
-	pkgs, err = l.load(packages.LoadSyntax, patterns)
-	if err != nil {
+	if err := l.typeCheck(changed); err != nil {
 		return results{}, err
 	}
-	graph, err := checker.Analyze([]*goanalysis.Analyzer{analysis.Analyzer}, pkgs, nil)
+	graph, err := checker.Analyze([]*goanalysis.Analyzer{analysis.Analyzer}, changed, nil)
 	if err != nil {
 		return results{}, err
 	}
@@ -93,7 +85,7 @@ func find(patterns []string, tags string) (results, error) {
 			return results{}, fmt.Errorf("%s: %w", id, action.Err)
 		}
 		found.byPackage[id] = findingsOf(action)
-		changed[id].write(found.byPackage[id])
+		entries[action.Package].write(found.byPackage[id])
 	}
 	return found, nil
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"go/token"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -20,14 +21,16 @@ import (
 // nothing imports yet.
 type loader struct {
 	flags []string
+	files *token.FileSet
 	spare string // a folder with copies of go.mod and go.sum, which the go command may update
 }
 
 func newLoader(tags string) *loader {
-	if tags == "" {
-		return &loader{}
+	l := &loader{files: token.NewFileSet()}
+	if tags != "" {
+		l.flags = []string{"-tags=" + tags}
 	}
-	return &loader{flags: []string{"-tags=" + tags}}
+	return l
 }
 
 func (l *loader) close() { os.RemoveAll(l.spare) }
@@ -74,7 +77,8 @@ func (l *loader) useSpareGoMod() error {
 
 // try reads the packages, or says why they do not compile.
 func (l *loader) try(mode packages.LoadMode, patterns []string) ([]*packages.Package, error) {
-	pkgs, err := packages.Load(&packages.Config{Mode: mode | packages.NeedModule, BuildFlags: l.flags}, patterns...)
+	mode |= packages.NeedName | packages.NeedFiles
+	pkgs, err := packages.Load(&packages.Config{Mode: mode, BuildFlags: l.flags, Fset: l.files}, patterns...)
 	if err != nil {
 		return nil, fmt.Errorf("cannot load the packages, so nothing was checked or changed:\n%s", goCommandsWords(err))
 	}
@@ -87,23 +91,29 @@ func (l *loader) try(mode packages.LoadMode, patterns []string) ([]*packages.Pac
 			return nil, fmt.Errorf("cannot load the packages, so nothing was checked or changed:\n%s", pkg.Errors[0].Msg)
 		}
 	}
+	return pkgs, notCompiling(pkgs)
+}
 
+// notCompiling returns the errors of packages and their dependencies, or nil.
+func notCompiling(pkgs []*packages.Package) error {
+	const maxPerPackage = 10 // as the compiler has it
 	var problems []string
 	for pkg := range packages.Postorder(pkgs) {
-		if len(pkg.Errors) == 0 {
-			continue
+		for _, e := range pkg.Errors[:min(len(pkg.Errors), maxPerPackage)] {
+			problem := strings.TrimSpace(e.Msg)
+			if e.Pos != "" {
+				problem = relative(e.Pos) + ": " + problem
+			}
+			problems = append(problems, problem)
+			if e.Kind == packages.ListError {
+				break // the go command's error has all of the compiler's
+			}
 		}
-		// The first error is the go command's, and has all of the compiler's.
-		problem := strings.TrimSpace(pkg.Errors[0].Msg)
-		if pos := pkg.Errors[0].Pos; pos != "" {
-			problem = relative(pos) + ": " + problem
-		}
-		problems = append(problems, problem)
 	}
-	if len(problems) > 0 {
-		return nil, fmt.Errorf("the code does not compile, so nothing was checked or changed:\n%s", strings.Join(problems, "\n"))
+	if len(problems) == 0 {
+		return nil
 	}
-	return pkgs, nil
+	return fmt.Errorf("the code does not compile, so nothing was checked or changed:\n%s", strings.Join(problems, "\n"))
 }
 
 // goCommandsWords strips the "err: exit status 1: stderr: " that go/packages adds.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"go/build"
 	"go/format"
 	"io/fs"
 	"maps"
@@ -185,6 +186,24 @@ func TestNoFileChangesIfAPackageDoesNotCompile(t *testing.T) {
 			t.Fatal("main.go changed")
 		}
 	}
+}
+
+func TestADependencyThatBreaksIsNamed(t *testing.T) {
+	newModule(t)
+	put(t, "stub/stub.go", "package plugin\n\nimport \"github.com/hashicorp/go-plugin/deep\"\n\nfunc Serve(*int) { deep.F() }\n")
+	put(t, "stub/deep/deep.go", "package deep\n\nfunc F() {}\n")
+	vet(t, ".", exitFindings)
+	put(t, "stub/deep/deep.go", "package deep\n\nfunc F() { missing() }\n")
+	vet(t, "-fix .", exitFailed, "does not compile", "deep.go:3:12: undefined: missing")
+}
+
+func TestAFileThatCallsC(t *testing.T) {
+	newModule(t)
+	if !build.Default.CgoEnabled {
+		t.Skip("cgo is off")
+	}
+	put(t, "c.go", "package main\n\nimport \"C\"\n\nfunc address(n *C.int) *C.int { return n }\n\nvar n = *address(nil)\n")
+	vet(t, ".", exitFindings, "main.go:6:2: plugin.Serve has no guard")
 }
 
 func TestAVendorFolderThatIsBehindGoMod(t *testing.T) {
