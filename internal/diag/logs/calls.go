@@ -18,6 +18,7 @@ var (
 	ruleName     = compiled(`(?i)failed to check \\*["` + "`" + `]([\w-]+)\\*["` + "`" + `] rule`)
 	rpcMethod    = compiled(`method="?/[\w.]+/(\w+)|field \\*"tfplugin\d\.(\w+)\.(?:Request|Response)`)
 	grpcText     = compiled(`(?:grpc:|proto:|string field)[^\n]*$`)
+	gobText      = compiled(`(gob: [^"\\]*(?:\\*"[\w*./\[\]-]+\\*")?)`)
 	// Packer has no more to say of a builder that died.
 	buildFailed = compiled(`Build '[^']+' errored(?: after [\w ]+)?: $`)
 	remotePeer  = compiled(`^[\w\s]+:\s+(?:read|write)\s+(?:tcp|unix)\s+\S+->(\S*)`)
@@ -78,6 +79,23 @@ func (p *parser) brokerTimeout(s spot) {
 	p.addSymptom(found)
 }
 
+// gobError reads net/rpc's error for a reply that could not be encoded or decoded.
+// It then gives up the connection, though both processes live.
+func (p *parser) gobError(s spot) {
+	line := s.before() + s.rest()
+	if !mentionsPlugin(line) { // any net/rpc program says the same
+		return
+	}
+	found := s.symptom(unanswered, diag.CauseConnectionLost)
+	found.message, found.advice = strings.ReplaceAll(gobText.group(s.rest()), `\`, ""), gobAdvice
+	found.who = p.pluginLogged("", line).fill(pluginNear(s.before()))
+	p.addSymptom(found)
+}
+
+func mentionsPlugin(text string) bool {
+	return containsAny(strings.ToLower(text), "plugin", "provider", "ruleset", " rule")
+}
+
 // refusal returns the reader of an error about a message that gRPC would not carry.
 func refusal(cause diag.Cause) func(*parser, spot) {
 	return func(p *parser, s spot) {
@@ -96,7 +114,7 @@ func refusal(cause diag.Cause) func(*parser, spot) {
 		// The resource stands under the error's summary, and the sign may be in that or in its detail.
 		above := s.behind(10)
 		found.resource = withResource.group(above[max(0, strings.LastIndex(above, "Error: ")):] + s.ahead(6, 600))
-		if !containsAny(strings.ToLower(before), "plugin", "provider", "ruleset", " rule") && found.call == "" { // any gRPC program says the same
+		if !mentionsPlugin(before) && found.call == "" { // any gRPC program says the same
 			found.who = program{}
 		}
 		if found.who.name == "" && found.call == "ProvisionResource" && len(p.provisioners) == 1 {

@@ -202,11 +202,7 @@ func (p *parser) foldSymptom(s symptom) {
 		}).take(s)
 		return
 	}
-	// Packer and an old Terraform say no more of a death than "unexpected EOF". It
-	// counts as an error, in a text that shows a plugin's end.
-	isError := !hasLevel(s.quote) || strings.Contains(s.quote, "ERR")
-	showsEnd := p.symptoms.shutdown != nil || p.symptoms.ended
-	if s.kind == naming || (s.kind == bareEOF && (!showsEnd || !isError)) {
+	if s.kind == naming || (s.kind == bareEOF && !p.symptoms.meansDeath(s)) {
 		return
 	}
 	c := &crash{Crash: diag.Crash{Cause: s.cause, Message: s.message}, line: s.line, advice: s.advice, unexplained: s.unexplained}
@@ -214,6 +210,17 @@ func (p *parser) foldSymptom(s symptom) {
 	if p.keep(c) {
 		c.take(s)
 	}
+}
+
+// meansDeath reports whether a bare "unexpected EOF" is about a plugin's end. Packer
+// and an old Terraform say no more of one. It counts as an error, in a text that
+// shows a plugin's exit, or beside the last lines of a plugin's trace.
+func (ss *symptoms) meansDeath(eof symptom) bool {
+	isError := !hasLevel(eof.quote) || strings.Contains(eof.quote, "ERR")
+	endsTrace := func(s symptom) bool {
+		return s.advice == tailAdvice && s.who.name != "" && max(s.line-eof.line, eof.line-s.line) <= maxSkip
+	}
+	return isError && (ss.shutdown != nil || ss.ended || slices.ContainsFunc(ss.list, endsTrace))
 }
 
 // take adds what a symptom says to the failure that it belongs to.

@@ -38,6 +38,8 @@ const (
 	forcedAdvice = "The host had finished with the plugin, and killed it because it was slow to exit. No call failed for that."
 	brokerAdvice = "The host and the plugin did not open their second connection within go-plugin's 5 s. This text shows no crash. " +
 		"Look for a machine that is short of CPU or memory, and run fewer jobs at once."
+	gobAdvice = "A reply could not pass through gob, net/rpc's encoding. net/rpc then gives up the connection, so later calls fail too. This text shows no crash. " +
+		"Use a build of the plugin that was made for this version of the host, or report the error to its maintainers."
 	interruptAdvice = "The run was interrupted twice, after which the host ends its plugins without waiting. That is the likely cause."
 	faultAdvice     = "A damaged file, an emulated processor or C code can cause that: install the plugin again, for this platform."
 	earlyKillAdvice = "It was killed before its handshake. The host does that itself when a plugin prints a bad one or none: look for the host's next error, and run the plugin's file by hand."

@@ -65,6 +65,7 @@ func listSigns() (list []sign) {
 	add(failure, (*parser).failedCall, "failed to respond to the")
 	add(failure, (*parser).connectionError, endOfStream, "transport is closing", "connection is shut down", "dial unix", "unexpected EOF")
 	add(failure, (*parser).brokerTimeout, "timeout waiting for connection info")
+	add(failure, (*parser).gobError, "reading body gob: ", "gob error encoding body: ")
 	add(failure, refusal(diag.CauseInvalidUTF8), "contains invalid UTF-8")
 	add(failure, refusal(diag.CauseMessageTooLarge), "message larger than max", "decompression larger than max")
 	for _, h := range notes.Handshakes {
