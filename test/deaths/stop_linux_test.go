@@ -36,6 +36,7 @@ func startJob(t *testing.T, w *testkit.Workspace, program string, args ...string
 	}
 	t.Cleanup(func() {
 		j.signalAll(syscall.SIGTERM)
+		j.signalAll(syscall.SIGCONT)
 		_ = j.Wait()
 	})
 	return j
@@ -86,11 +87,14 @@ func TestRunBlamesNoPluginForTwoInterrupts(t *testing.T) {
 			w, args := unguarded(t, host, "ACME_HOW=none", "ACME_DELAY=5m")
 			j := startJob(t, w, plugsafe(t), args...)
 			j.awaitObject()
+			// The two reach a process that is not running as one, as on a busy machine.
+			_ = j.Process.Signal(syscall.SIGSTOP)
 			j.signalAll(syscall.SIGINT)
 			j.awaitOutput("Gracefully shutting down")
 			j.signalAll(syscall.SIGINT)
+			j.awaitOutput("Two interrupts received")
+			_ = j.Process.Signal(syscall.SIGCONT)
 			_ = j.Wait()
-			testkit.Contains(t, j.output(), "Two interrupts received")
 			testkit.Lacks(t, j.output(), "plugsafe:")
 		})
 	}

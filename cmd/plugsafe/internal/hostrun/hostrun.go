@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -49,11 +50,13 @@ func Run(name string, args []string, o Options) (Outcome, error) {
 	}()
 
 	memory := death.Memory{Before: proc.OwnMemory(), Whose: "the run's largest process"}
-	var stop stopRequests
-	err := runWithSignals(cmd, stop.note)
+	askedToStop := watchForStop()
+	err := runWithSignals(cmd)
 	quit := stopAsking()
 	finish()
 	_ = logWriter.Close()
+	findings := <-read
+	cancelled := askedToStop()
 	if cmd.ProcessState == nil {
 		return Outcome{}, err
 	}
@@ -63,8 +66,8 @@ func Run(name string, args []string, o Options) (Outcome, error) {
 	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok {
 		outcome.Exit = death.ExitOf(status)
 	}
-	for _, f := range <-read {
-		if !isNews(f.Crash, outcome.Exit, stop.endedPlugins() && !memory.KillsRose()) {
+	for _, f := range findings {
+		if !isNews(f.Crash, outcome.Exit, cancelled && !memory.KillsRose()) {
 			continue
 		}
 		scrubEnvironment(&f.Crash)
@@ -104,21 +107,19 @@ func isNews(c diag.Crash, host death.Exit, cancelled bool) bool {
 	return !c.Recovered
 }
 
-// stopRequests counts the signals that ask a run to stop.
-type stopRequests struct{ interrupts, others int }
-
-func (r *stopRequests) note(s os.Signal) {
-	switch s {
-	case os.Interrupt:
-		r.interrupts++
-	case syscall.SIGTERM, syscall.SIGHUP:
-		r.others++
+// watchForStop starts to listen for the signals that ask a run to stop. Its result
+// ends that, and reports whether one came.
+//
+// A host kills its plugins only at a second interrupt. But signals cannot be
+// counted: two that come before this process next runs arrive as one.
+func watchForStop() (asked func() bool) {
+	requests := make(chan os.Signal, 1)
+	signal.Notify(requests, stopSignals()...)
+	return func() bool {
+		signal.Stop(requests) // which waits for a signal that is on its way
+		return len(requests) > 0
 	}
 }
-
-// endedPlugins reports whether the signals are reason enough for a plugin's end.
-// Plugins ignore an interrupt, but at the second one their host kills them.
-func (r *stopRequests) endedPlugins() bool { return r.interrupts > 1 || r.others > 0 }
 
 // tapLog arranges for cmd's log to be copied to log. It turns logging on only if
 // the user has not, and then keeps that log from the user's screen and disk.

@@ -5,22 +5,14 @@ package hostrun
 import (
 	"os"
 	"os/exec"
-	"os/signal"
 
 	"github.com/plugsafe/plugsafe/internal/diag/death"
 )
 
-// The console gives Ctrl-C to the host itself, so we only have to outlive it.
-func runWithSignals(cmd *exec.Cmd, saw func(os.Signal)) error {
-	signals := make(chan os.Signal, 16)
-	signal.Notify(signals, os.Interrupt)
-	defer signal.Stop(signals)
-	err := cmd.Run()
-	for len(signals) > 0 {
-		saw(<-signals)
-	}
-	return err
-}
+func stopSignals() []os.Signal { return []os.Signal{os.Interrupt} }
+
+// The console gives Ctrl-C to the host itself, and watchForStop has us outlive it.
+func runWithSignals(cmd *exec.Cmd) error { return cmd.Run() }
 
 func notifyOfRequests(chan<- os.Signal) {}
 

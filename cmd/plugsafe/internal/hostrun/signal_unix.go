@@ -21,17 +21,22 @@ import (
 // sent a signal, so a witness in the same group says whether it got it too.
 const witnessVariable = "PLUGSAFE_RUN_WITNESS"
 
-func relayed() []os.Signal {
-	all := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2}
+func stopSignals() []os.Signal {
+	all := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}
 	return slices.DeleteFunc(all, signal.Ignored) // under nohup, the host is to inherit that
+}
+
+func relayed() []os.Signal {
+	others := []os.Signal{syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2}
+	return append(stopSignals(), slices.DeleteFunc(others, signal.Ignored)...)
 }
 
 // notifyOfRequests relays the signal by which a user asks where calls wait. It is
 // one that hosts have no use for, since theirs are passed on.
 func notifyOfRequests(requests chan<- os.Signal) { signal.Notify(requests, syscall.SIGALRM) }
 
-// runWithSignals runs cmd, and tells saw of each signal that it is sent too.
-func runWithSignals(cmd *exec.Cmd, saw func(os.Signal)) error {
+// runWithSignals runs cmd, and passes on each signal that only we were sent.
+func runWithSignals(cmd *exec.Cmd) error {
 	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, relayed()...)
 	defer signal.Stop(signals)
@@ -45,12 +50,8 @@ func runWithSignals(cmd *exec.Cmd, saw func(os.Signal)) error {
 	for {
 		select {
 		case err := <-ended:
-			for len(signals) > 0 { // the one that ended it may be waiting here
-				saw(<-signals)
-			}
 			return err
 		case s := <-signals:
-			saw(s)
 			if !sawToo(s.(syscall.Signal)) {
 				_ = cmd.Process.Signal(s)
 			}
@@ -102,13 +103,25 @@ func Witness() {
 		if _, err := io.ReadFull(os.Stdin, message); err != nil {
 			os.Exit(0)
 		}
-		select {
-		case <-seen[syscall.Signal(message[0])]:
+		if arrives(seen[syscall.Signal(message[0])]) {
 			message[0] = 1
-		case <-time.After(250 * time.Millisecond):
+		} else {
 			message[0] = 0
 		}
 	}
+}
+
+// arrives waits a quarter of a second for a signal. It does so in short steps, so
+// that a busy machine which holds this process up costs it one step, and not all.
+func arrives(signals <-chan os.Signal) bool {
+	for range 25 {
+		select {
+		case <-signals:
+			return true
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	return false
 }
 
 // Mimic returns the exit code for how a command ended. If a signal ended it,
