@@ -8,6 +8,9 @@ import (
 
 const (
 	tickMS = 200
+	// gatherMS is how long lines may gather in the pipe. A provider's SDK logs dozens
+	// for each call, and to wake for every one would slow an apply.
+	gatherMS = 2
 	// zombieMS is how long a process that has closed its files may take to end.
 	zombieMS = 2000
 	// reporterMS bounds the whole binary's start, its report and its flush.
@@ -69,6 +72,9 @@ func (s *sidecar) watch() {
 		}
 		if fds[1].happened != 0 {
 			s.read()
+			if unread(StderrFD) < len(s.buf)/2 {
+				ready(ControlFD, pollIn, gatherMS) // a death ends the wait
+			}
 		}
 		s.tick(fds[1].happened == 0)
 		if now()-lastTick >= tickMS/2 {

@@ -42,15 +42,15 @@ func (r *relay) read() {
 	scanned := len(r.pending)
 	r.pending = append(r.pending, r.buf[:n]...)
 	start := 0
-	for i := scanned; i < len(r.pending) && !r.holding(); i++ {
-		if r.pending[i] != '\n' {
+	for i, b := range r.buf[:n] {
+		if b != '\n' || r.holding() {
 			continue
 		}
-		wholeLine := start > 0 || !r.midLine
-		if wholeLine && traceline.Starts(r.pending[start:i]) {
+		end, wholeLine := scanned+i, start > 0 || !r.midLine
+		if wholeLine && traceline.Starts(r.pending[start:end]) {
 			r.heldSince = now()
 		} else {
-			start = i + 1
+			start = end + 1
 		}
 	}
 	r.pass(start)

@@ -114,7 +114,8 @@ func (w *callWriter) Write(line []byte) (int, error) {
 		w.log.mu.Unlock()
 	}
 	// The SDKs log dozens of lines of their own, which would push the provider's out.
-	module, _, _ := bytes.Cut(field(line, `"@module":"`), []byte("."))
+	// The search starts at the "@", which is quicker to find than one quote of many.
+	module, _, _ := bytes.Cut(field(line, `@module":"`), []byte("."))
 	if !w.onlyRequestID && string(module) != "sdk" {
 		w.log.add(line)
 	}
