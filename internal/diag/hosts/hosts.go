@@ -20,8 +20,13 @@ type Host struct {
 	// in it that its plugins import too, and so say nothing of whose a stack is.
 	Module string
 	Shared []string
+	// Main is the folder of its package main, as the files of a trace show it.
+	Main string
 	// Plugins are the words with which its plugins' names start.
 	Plugins []string
+	// PluginPackage is the part of its plugins' import paths that names them, where
+	// Plugins does not find that. A star stands for what follows the first of Plugins.
+	PluginPackage string
 	// BuildsIn is set if it runs some of those inside its own process. A plugin's code
 	// on a stack then does not show which process failed.
 	BuildsIn bool
@@ -137,6 +142,7 @@ var All = []Host{
 		Name: "pulumi", Title: "Pulumi", Module: "github.com/pulumi/pulumi", Shared: []string{"sdk", "vendor", "pkg/v3/resource/provider", "pkg/v3/codegen"},
 		Plugins: []string{"pulumi-resource-"}, Wraps: true, PluginSide: []string{"/pulumi-terraform-bridge/", "._ResourceProvider_"},
 		Signs: []string{"pulumi:pulumi:Stack", "pulumi-terraform-bridge"}, Losses: []string{"exited prematurely"}, DebugLog: "--logtostderr -v=9",
+		Main: "/pkg/cmd/pulumi/", Quits: []string{"main.panicHandler"}, Versions: []string{"Pulumi Version: "}, PluginPackage: "/pulumi-*/provider",
 	},
 	{
 		Name: "grafana", Title: "Grafana", Module: "github.com/grafana/grafana",
@@ -162,7 +168,8 @@ var All = []Host{
 	{Name: "packer", Title: "Packer", Module: "github.com/mitchellh/packer", Shared: []string{"helper", "vendor"}},
 	{Name: "mattermost", Title: "Mattermost", Module: "github.com/mattermost/mattermost-server", Shared: []string{"plugin", "model", "shared", "vendor"}},
 	{Name: "velero", Title: "Velero", Module: "github.com/heptio/velero", Shared: []string{"pkg/plugin", "vendor"}},
-	// These two run Terraform or its providers.
+	// These run Terraform or its providers.
+	{Name: "terraformer", Title: "Terraformer", Module: "github.com/GoogleCloudPlatform/terraformer"},
 	{Name: "terragrunt", Title: "Terragrunt", Module: "github.com/gruntwork-io/terragrunt", Versions: []string{"terragrunt version "}, DebugLog: "TF_LOG=debug"},
 	{
 		Name: "upjet", Title: "Upjet", Module: "github.com/crossplane/upjet", BuildsIn: true,
@@ -172,6 +179,9 @@ var All = []Host{
 
 // Recovers are functions of common libraries that recover a panic, print it and go on.
 var Recovers = []string{"net/http.(*conn).serve.func", "go-grpc-middleware"}
+
+// Prints are those that print a panic's stack with themselves as its first frame.
+var Prints = []string{"k8s.io/apimachinery/pkg/util/runtime.logPanic"}
 
 // Named returns the host with a name, or with an executable such as "tofu.exe" or
 // "terraform_1.5.7". For any other program it returns the zero Host.
@@ -211,6 +221,24 @@ func OfFunction(function string) Host {
 		}
 	}
 	return Host{}
+}
+
+// OfMain returns the host whose package main a file is in, or the zero Host.
+func OfMain(file string) Host {
+	return find(func(h Host) bool { return h.Main != "" && strings.Contains(file, h.Main) })
+}
+
+// PluginOfPackage returns the plugin that an import path names by a host's PluginPackage, or "".
+func PluginOfPackage(path string) string {
+	for i := range All {
+		before, after, _ := strings.Cut(All[i].PluginPackage, "*")
+		_, rest, _ := strings.Cut(path+"/", before)
+		name, _, found := strings.Cut(rest, after+"/")
+		if before != "" && found && !strings.Contains(name, "/") {
+			return All[i].Plugins[0] + name
+		}
+	}
+	return ""
 }
 
 func find(is func(Host) bool) Host {

@@ -5,7 +5,7 @@ import "testing"
 func TestNamed(t *testing.T) {
 	for program, want := range map[string]string{
 		"tofu\n": "opentofu", "opentofu": "opentofu", "Terraform.exe": "terraform", "terraform_1.5.7": "terraform", "tflint": "tflint",
-		"terraform-provi": "", "tflint-ruleset-aws": "", "aws-vault": "", "terraformer": "", "": "",
+		"terraform-provi": "", "tflint-ruleset-aws": "", "aws-vault": "", "terraformer": "terraformer", "terraforming": "", "": "",
 	} {
 		if got := Named(program).Name; got != want {
 			t.Errorf("%q: got %q, want %q", program, got, want)

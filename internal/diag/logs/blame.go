@@ -62,6 +62,10 @@ func (t *trace) plugin() (p program, module string) {
 		if p.name != "" {
 			return p, module
 		}
+		name := hosts.PluginOfPackage(pkg)
+		if name != "" {
+			return program{name: name, role: RolePlugin}.at(f.callLine), ""
+		}
 	}
 	return program{}, ""
 }
@@ -71,6 +75,10 @@ func (t *trace) host() (hosts.Host, int) {
 	for _, f := range t.sites {
 		if h := hosts.OfFunction(f.Function); h.Name != "" {
 			return h, f.callLine
+		}
+		h := hosts.OfMain(f.File)
+		if h.Name != "" && symbol.Package(f.Function) == "main" {
+			return h, f.placeLine
 		}
 	}
 	return hosts.Host{}, 0
@@ -102,6 +110,8 @@ func (t *trace) survived() bool {
 		return true
 	case t.byRuntime():
 		return false
+	case t.toldRecovery && t.Printed():
+		return !t.quit()
 	}
 	above := t.Failed.Frames[:t.Site()]
 	if t.endsInHandler() {
@@ -109,6 +119,12 @@ func (t *trace) survived() bool {
 	}
 	recovers := func(h hosts.Host) bool { return hasFunction(above, h.Recovers...) }
 	return hasFunction(above, hosts.Recovers...) || slices.ContainsFunc(hosts.All, recovers)
+}
+
+// quit reports whether a host printed the stack, and then ended its process.
+func (t *trace) quit() bool {
+	host, _ := t.host()
+	return t.banner.line > 0 || hasFunction(t.Failed.Frames, host.Quits...)
 }
 
 // byRuntime reports whether the runtime printed the trace, as it does before it ends a process.

@@ -123,8 +123,7 @@ func (t *trace) channel(logged program) channel {
 // describe adds to a trace's failure whose it is, and what became of its process.
 func (p *parser) describe(t *trace, found *diag.Crash, shown extent, logged program) *crash {
 	c := &crash{Crash: *found, extent: shown, line: t.first, spans: []span{{t.first, t.last}}}
-	quit := t.banner.line > 0 || t.lineWith(func(h hosts.Host) []string { return h.Quits }) > 0
-	c.Recovered, c.printed = t.survived(), t.Printed() && !quit
+	c.Recovered, c.printed = t.survived(), t.Printed() && !t.quit()
 	c.hasTop, c.hasBottom = t.hasHeader() || t.Site() > 0, t.Failed.CreatedBy != nil
 	c.died = shown > lowerFrames && !c.Recovered
 	c.relayed = t.lineWith(func(h hosts.Host) []string { return h.Relays }) > 0
@@ -137,6 +136,9 @@ func (p *parser) describe(t *trace, found *diag.Crash, shown extent, logged prog
 	c.functions = addNew(nil, t.banner.function)
 	c.addScope(fields.ScopeRPC, hang.RPC(c.Frames))
 	c.facts = []fact{{kind: pointer, span: c.spans[0], text: "the trace"}}
+	if shown == onlyWords {
+		c.facts[0].text = "the message"
+	}
 	return c
 }
 

@@ -109,6 +109,8 @@ func (p *page) lastWords(end int, who program, reach int) (program, string) {
 		logger, rest, _ := strings.Cut(withoutStamp(text), ": ")
 		if who.name != "" && strings.HasSuffix(logger, "."+who.name) && !strings.Contains(logger, " ") {
 			writer, logged = who, rest
+		} else if writer.name == "" && isRelayedError(text, logger) {
+			writer, logged = pluginAt(logger[strings.LastIndexByte(logger, '.')+1:]), rest
 		}
 		words := stamps.group(logged)
 		if writer.name == "" || !writer.matches(who) || plumbing().MatchString(withoutStamp(words)) {
@@ -126,6 +128,13 @@ func (p *page) lastWords(end int, who program, reach int) (program, string) {
 		return writer.at(p.lines[i].No), words
 	}
 	return program{}, ""
+}
+
+// isRelayedError reports whether a line with a logger's name is an error that some
+// plugin logged. go-plugin adds the plugin's own time to those, as a field.
+func isRelayedError(line, logger string) bool {
+	isNested := strings.Contains(logger, ".") && !strings.Contains(logger, " ")
+	return isNested && strings.Contains(line, "[ERROR]") && strings.Contains(line, " timestamp=")
 }
 
 func isOfStack(tok gotrace.Token) bool { return tok.Kind == gotrace.Place && tok.Sure }

@@ -50,7 +50,9 @@ func (p *parser) finish(c *crash) Finding {
 	if len(c.resources) == 1 {
 		c.addScope(fields.ScopeVertex, c.resources[0])
 	}
-	if c.who.role != RoleHost {
+	// A stack that shows neither side may be of any program, whichever host the text names.
+	isStranger := c.who.role == "" && c.who.name == "" && c.Culprit != "" && !c.relayed && !c.own
+	if c.who.role != RoleHost && !isStranger {
 		c.addScope(fields.ScopeHost, strings.TrimSpace(p.host+" "+p.hostRelease()))
 	}
 	// A debug log holds secrets that we cannot know, and a live run's output goes to

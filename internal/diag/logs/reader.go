@@ -35,6 +35,8 @@ type reader struct {
 	current        *trace
 	// previous are the last lines that had words and no token.
 	previous [2]string
+	// toldRecovery is set if the last of those says that a panic was recovered.
+	toldRecovery bool
 	// inRace is set inside a report of the race detector's, whose stacks are no crash.
 	inRace bool
 }
@@ -72,6 +74,7 @@ func (r *reader) plain(line logtext.Line) {
 	r.inRace = strings.Contains(text, "WARNING: DATA RACE") || (r.inRace && !strings.Contains(text, "=========="))
 	if said := cmp.Or(errorField(line.Text[len(line.Message()):]), text); said != "" {
 		r.previous = [2]string{r.previous[1], said}
+		r.toldRecovery = containsAny(text, "ecovered from a panic", "ecovered from panic")
 	}
 	for _, t := range r.open {
 		if t.phase == inHeading || strings.Contains(text, "0x") {
@@ -130,6 +133,7 @@ func (r *reader) add(tok gotrace.Token, end int) {
 		r.endLine(t, tok)
 	}
 	t.last, t.seen, r.current, r.previous = r.line.No, r.count, t, [2]string{}
+	r.toldRecovery = false
 	if i := slices.Index(r.open, t); i < len(r.open)-1 {
 		r.open = append(slices.Delete(r.open, i, i+1), t)
 	}
@@ -251,7 +255,7 @@ func (r *reader) start(old *trace) *trace {
 	if len(r.open) == maxOpen {
 		r.close(r.open[0])
 	}
-	t := &trace{first: r.line.No, prefix: strings.Clone(r.prefix), writer: r.writer}
+	t := &trace{first: r.line.No, prefix: strings.Clone(r.prefix), writer: r.writer, toldRecovery: r.toldRecovery}
 	t.fields = strings.Clone(clip(r.line.Text[len(r.line.Message()):], maxPrefix))
 	r.open = append(r.open, t)
 	r.opened(t)

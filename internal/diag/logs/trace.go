@@ -8,6 +8,7 @@ import (
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
 	"github.com/plugsafe/plugsafe/internal/diag/hang"
+	"github.com/plugsafe/plugsafe/internal/diag/hosts"
 	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 )
 
@@ -61,6 +62,8 @@ type trace struct {
 	bystanders int
 	// follower is set if it may be one more goroutine of the trace before it.
 	follower bool
+	// toldRecovery is set if the line above it says that a panic was recovered.
+	toldRecovery bool
 	// threads is set once the runtime has gone on to dump its other threads.
 	threads bool
 	// numbered is set if its frames are in the form that only tflint prints.
@@ -236,7 +239,11 @@ func (t *trace) mayBeBystander() bool {
 
 // endsInHandler reports whether the text ends among the frames of whoever recovered
 // and printed the stack, above those of the panic.
-func (t *trace) endsInHandler() bool { return t.Printed() && t.Site() == 0 }
+func (t *trace) endsInHandler() bool {
+	frames := t.Failed.Frames
+	startsInHandler := t.Printed() || hasFunction(frames[:min(len(frames), 1)], hosts.Prints...)
+	return startsInHandler && t.Site() == 0
+}
 
 func (t *trace) extent(c *diag.Crash) extent {
 	hasFrames, opened := len(t.Failed.Frames) > 0, t.Opener != 0

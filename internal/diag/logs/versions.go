@@ -32,7 +32,7 @@ var (
 
 // hostVersion reads the line with which a host gives its version.
 func (p *parser) hostVersion(h hosts.Host, s spot) {
-	rest := strings.TrimPrefix(strings.TrimPrefix(s.rest(), s.phrase), "v")
+	rest := strings.TrimLeft(strings.TrimPrefix(s.rest(), s.phrase), " v")
 	version := leadingVersion.group(rest)
 	if version == "" {
 		return
