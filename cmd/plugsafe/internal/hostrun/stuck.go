@@ -82,7 +82,7 @@ func (q *inquirer) serve(ctx context.Context, requests <-chan os.Signal) {
 				q.Note("no plugin that can be asked has a call in flight")
 			}
 		case <-quit:
-			q.quitPlugins()
+			q.quitPlugins(ctx)
 		}
 	}
 }
@@ -109,16 +109,29 @@ func (q *inquirer) nameTheSilent(answered []int) (count int) {
 
 // quitPlugins has each plugin dump its stacks into the host's log, and end. The
 // host lives on, and saves the state of all that had finished.
-func (q *inquirer) quitPlugins() {
+func (q *inquirer) quitPlugins(ctx context.Context) {
 	plugins := proc.Plugins(os.Getpid())
 	q.quit = len(plugins) > 0
 	if !q.quit {
 		q.Note(fmt.Sprintf("the run has taken %s, but has no plugin to end", q.QuitAfter))
 	}
 	for _, p := range plugins {
-		q.Note(fmt.Sprintf("the run has taken %s: ending %s with SIGQUIT, to see where it waits", q.QuitAfter, filepath.Base(p.Path)))
-		if process, err := os.FindProcess(p.PID); err == nil {
-			_ = process.Signal(syscall.SIGQUIT) // it may just have ended
+		process, err := os.FindProcess(p.PID)
+		if err != nil || process.Signal(syscall.SIGQUIT) != nil {
+			continue // it has ended since
 		}
+		q.Note(fmt.Sprintf("the run has taken %s: ending %s with SIGQUIT, to see where it waits", q.QuitAfter, filepath.Base(p.Path)))
+		awaitEnd(ctx, process)
+	}
+}
+
+// awaitEnd waits briefly for a host to reap a plugin, which it does once it has
+// logged all that the plugin wrote. Two dumps at once would be mixed line by line,
+// and tflint's log does not say whose a line is.
+func awaitEnd(ctx context.Context, process *os.Process) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	for ctx.Err() == nil && process.Signal(syscall.Signal(0)) == nil {
+		time.Sleep(10 * time.Millisecond)
 	}
 }
