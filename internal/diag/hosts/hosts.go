@@ -125,8 +125,10 @@ var All = []Host{
 		Plugins: []string{"nomad-driver-", "nomad-device-", "nomad-plugin-"}, PluginKeys: []string{" driver="}, CommonKeys: true,
 		PluginSide: []string{"(*driverPluginServer).", "(*devicePluginServer).", "(*grpcExecutorServer)."},
 		Signs:      []string{"client.driver_mgr", "client.alloc_runner"}, Losses: []string{"Reattachment process not found"},
+		Recovers: []string{"scheduler.(*GenericScheduler).Process.func1", "scheduler.(*SystemScheduler).Process.func1"},
 		Versions: []string{"Nomad v"}, DebugLog: "-log-level=debug",
 	},
+	{Name: "nomad-autoscaler", Title: "Nomad Autoscaler", Module: "github.com/hashicorp/nomad-autoscaler", Shared: []string{"plugins", "sdk"}},
 	{
 		Name: "openbao", Title: "OpenBao", Command: "bao", Module: "github.com/openbao/openbao", Shared: []string{"helper", "plugins", "sdk", "api"},
 		Plugins: []string{"openbao-plugin-"}, BuildsIn: true, Versions: []string{"OpenBao v"}, DebugLog: "-log-level=debug",

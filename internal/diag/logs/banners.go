@@ -125,6 +125,7 @@ func (p *parser) runtimeError(s spot) {
 func (p *parser) recovered(s spot) {
 	message := strings.TrimSpace(strings.TrimPrefix(s.said(), s.phrase))
 	message, _, _ = strings.Cut(message, ", stack trace")
+	message, _, _ = strings.Cut(message, " (SQLSTATE ") // Postgres adds that to Steampipe's errors
 	if message == "" {
 		return
 	}

@@ -238,6 +238,9 @@ func (c *crash) absorb(d *crash) {
 			fields.Complete(&c.Crash)
 		}
 	}
+	if c.extent == onlyWords && d.extent > onlyWords && !d.own { // a title quotes the message before its trace does
+		c.facts = d.facts
+	}
 	if d.own && !c.own && d.extent < wholeTrace {
 		c.facts, c.Evidence = append(c.facts, d.facts...), append(c.Evidence, d.Evidence...)
 	}

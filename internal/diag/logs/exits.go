@@ -44,6 +44,9 @@ func (p *parser) exited(s spot) {
 		// Packer, like an old Terraform, gives no status, so this line is the same after a crash.
 		p.symptoms.ended = true
 		return
+	case status == "" && s.loggedAsError() && !p.symptoms.justForced(s.no()):
+		// go-plugin logs a normal end at a lower level, so this line has lost its status.
+		found.kind, found.cause, found.message, found.advice = lostConnection, diag.CauseConnectionLost, s.phrase, lostStatusAdvice
 	case forced, status == "", status == "exit status 0":
 		found.kind, found.cause, found.message = cleanShutdown, diag.CauseCleanExit, ""
 		if forced {

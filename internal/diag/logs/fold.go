@@ -7,6 +7,7 @@ import (
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/logtext"
 	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 )
 
@@ -252,15 +253,24 @@ func (c *crash) take(s symptom) {
 	c.lastWords, c.forMemory = cmp.Or(c.lastWords, s.lastWords), c.forMemory || s.forMemory
 	c.resources, c.calls = addNew(c.resources, s.resource), addNew(c.calls, s.call)
 	c.addScope(fields.ScopeRule, s.rule)
+	if s.quote != "" {
+		c.addQuote(s)
+	}
+}
 
-	// One line of each sort is enough, but the kernel's each say something new.
+// addQuote keeps a symptom's line as evidence. One line of each sort is enough, but
+// the kernel's each say something new, and a log's line replaces a report's title.
+func (c *crash) addQuote(s symptom) {
 	quoted := fact{kind: quote, span: span{s.line, s.line}, text: s.quote, cause: s.cause, message: s.message}
-	repeated := slices.ContainsFunc(c.facts, func(f fact) bool {
+	i := slices.IndexFunc(c.facts, func(f fact) bool {
 		sameSort := f.cause == s.cause && f.message == s.message && !s.forMemory
 		return sameSort || (f.span == quoted.span && strings.Contains(f.text, s.quote))
 	})
-	if s.quote != "" && !repeated && len(c.facts) <= maxQuotes {
+	switch {
+	case i < 0 && len(c.facts) <= maxQuotes:
 		c.facts = append(c.facts, quoted)
+	case i >= 0 && strings.HasPrefix(c.facts[i].text, "# ") && c.facts[i].first != s.line:
+		c.facts[i] = quoted
 	}
 }
 
@@ -269,6 +279,8 @@ type occurrence struct {
 	kind                      symptomKind
 	logged                    bool
 	message, resource, advice string
+	// wording tells apart the lines in which a host logs one error, as it passes it up.
+	wording string
 }
 
 // countIn counts a symptom as an occurrence of a failure that has no trace.
@@ -284,7 +296,10 @@ func (c *crash) countIn(s symptom) {
 	if c.seen == nil {
 		c.seen = map[occurrence]int{}
 	}
-	key := occurrence{s.kind, hasLevel(s.quote), s.message, s.resource, s.advice}
+	key := occurrence{kind: s.kind, logged: hasLevel(s.quote), message: s.message, resource: s.resource, advice: s.advice}
+	if s.cause == diag.CauseHandshake {
+		key.wording = logtext.Writer(s.quote)
+	}
 	c.seen[key] += 1 + s.repeats
 	c.counts[viaHostLog] = max(c.counts[viaHostLog], c.seen[key])
 }

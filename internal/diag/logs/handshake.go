@@ -68,7 +68,12 @@ func (s spot) stray() string {
 	if s.lines[s.index].Fields > 0 { // a record is never wrapped
 		return notes.Stray(strayText.group(s.said()))
 	}
-	return notes.Stray(strayText.group(s.entry(600)))
+	text := notes.Stray(strayText.group(s.entry(600)))
+	closesMarkdown := strings.Trim(text, "*_`") == "" && strings.Contains(s.behind(maxSkip), text)
+	if closesMarkdown {
+		return ""
+	}
+	return text
 }
 
 // pluginInNotes returns the plugin whose file go-plugin describes some lines below.

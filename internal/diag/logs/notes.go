@@ -40,11 +40,12 @@ const (
 		"Look for a machine that is short of CPU or memory, and run fewer jobs at once."
 	gobAdvice = "A reply could not pass through gob, net/rpc's encoding. net/rpc then gives up the connection, so later calls fail too. This text shows no crash. " +
 		"Use a build of the plugin that was made for this version of the host, or report the error to its maintainers."
-	interruptAdvice = "The run was interrupted twice, after which the host ends its plugins without waiting. That is the likely cause."
-	faultAdvice     = "A damaged file, an emulated processor or C code can cause that: install the plugin again, for this platform."
-	earlyKillAdvice = "It was killed before its handshake. The host does that itself when a plugin prints a bad one or none: look for the host's next error, and run the plugin's file by hand."
-	noRoomAdvice    = "The system had no room for another process: it is short of memory, or at its limit of processes. The plugin's file is not at fault."
-	hangAdvice      = "SIGQUIT ended the process and made it print this. It did not crash, and a dump cannot show whether the wait would have ended."
+	lostStatusAdvice = `The host logged the plugin's end as an error, but the line gives no status. If it was cut, explain the log again with that line whole.`
+	interruptAdvice  = "The run was interrupted twice, after which the host ends its plugins without waiting. That is the likely cause."
+	faultAdvice      = "A damaged file, an emulated processor or C code can cause that: install the plugin again, for this platform."
+	earlyKillAdvice  = "It was killed before its handshake. The host does that itself when a plugin prints a bad one or none: look for the host's next error, and run the plugin's file by hand."
+	noRoomAdvice     = "The system had no room for another process: it is short of memory, or at its limit of processes. The plugin's file is not at fault."
+	hangAdvice       = "SIGQUIT ended the process and made it print this. It did not crash, and a dump cannot show whether the wait would have ended."
 
 	// These are for a trace that is not in the text.
 	lostTraceAdvice     = `The host saw a Go panic or fatal error, but its trace is not in this text. It is above this line, after "Stack trace from".`
@@ -107,8 +108,11 @@ func (p *parser) advice(c *crash) []string {
 	rerun := "Run again with " + cmp.Or(host.DebugLog, "the host's debug log on") + ", and explain that log."
 	switch c.Cause {
 	case diag.CauseOutOfMemory:
-		return []string{"The system refused the Go runtime more memory. The stack shows the last request, which need not be the largest.",
-			notes.LessMemory + " If the input is small, report it to the maintainers."}
+		refusal := "The system refused the Go runtime more memory."
+		if len(c.Frames) > 0 {
+			refusal += " The stack shows the last request, which need not be the largest."
+		}
+		return []string{refusal, notes.LessMemory + " If the input is small, report it to the maintainers."}
 	case diag.CauseHang:
 		return []string{hangAdvice}
 	case diag.CauseKilled:

@@ -72,7 +72,9 @@ func (r *reader) startLine(line logtext.Line, tokens []gotrace.Token) {
 func (r *reader) plain(line logtext.Line) {
 	text := clip(line.Message(), maxText)
 	r.inRace = strings.Contains(text, "WARNING: DATA RACE") || (r.inRace && !strings.Contains(text, "=========="))
-	if said := cmp.Or(errorField(line.Text[len(line.Message()):]), text); said != "" {
+	said := cmp.Or(errorField(clip(line.Text, maxText)), text)
+	isBareKey := strings.HasSuffix(said, "=") && !strings.Contains(said, " ") // hclog puts a long value below its key
+	if said != "" && !isBareKey {
 		r.previous = [2]string{r.previous[1], said}
 		r.toldRecovery = containsAny(text, "ecovered from a panic", "ecovered from panic")
 	}

@@ -56,6 +56,11 @@ func (s spot) said() string {
 // logged reports whether the sign is in a logger's line, and not on the screen.
 func (s spot) logged() bool { return hasLevel(s.before()) }
 
+var errorLevel = compiled(`\[ERROR\]|\bERROR\[|\b(?:level|lvl)="?err?or\b`)
+
+// loggedAsError reports whether the sign is in a logger's line of the level "error".
+func (s spot) loggedAsError() bool { return errorLevel().MatchString(s.before() + s.rest()) }
+
 // leadUp returns the end of what the sign's error says before it. An error on the
 // screen is wrapped over several lines, and a logged one is not.
 func (s spot) leadUp(lines, size int) string {
