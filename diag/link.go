@@ -146,7 +146,8 @@ func (c *Crash) issueBody(room int) string {
 		lines = append(lines, "at "+c.shortFrame(top[0]))
 	}
 	if len(c.Shape) > 0 {
-		lines = append(lines, "request: "+c.Shape[0])
+		// The line is only the likeliest cause, and must not read as the whole request.
+		lines = append(lines, "request (in part): "+c.Shape[0])
 	}
 	return printable.Text(strings.Join(lines, "\n"), room) + "\n" + c.identity()
 }
