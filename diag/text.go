@@ -93,10 +93,7 @@ func joinScopes(scopes []Scope) string {
 // A bug's first crash also has the first lines of the request's shape and a link
 // that fills in a bug report. On CI it has the whole shape and stack.
 func (c *Crash) Detail() string {
-	var blame, shape, whole string
-	if c.isBug() {
-		blame = "This is a bug in " + c.release() + "."
-	}
+	var shape, whole string
 	switch {
 	case c.isRepeat():
 	case c.CI:
@@ -105,8 +102,22 @@ func (c *Crash) Detail() string {
 		shape = list(shapeTitle, firstOf(c.Shape, shortShape))
 	}
 	// The long part comes last, so that a host that cuts the text keeps the rest.
-	return paragraphs(blame, c.excerpt(), shape, printable.Text(c.knownIssue(), shortNotes),
+	return paragraphs(c.blame(), c.excerpt(), shape, printable.Text(c.knownIssue(), shortNotes),
 		printable.Text(strings.Join(c.Notes, "\n"), shortNotes), c.links(), whole)
+}
+
+// blame says whose bug it is. A trace that has lost its message may be that of
+// a lack of memory, so it is only likely one, and only if it shows the program's code.
+func (c *Crash) blame() string {
+	isTraced := c.Cause == CausePanic || c.Cause == CauseFatalError
+	lostMessage := isTraced && c.Message == "" && c.Kind == "" && c.ID == ""
+	switch {
+	case !c.isBug(), lostMessage && c.Culprit == "":
+		return ""
+	case lostMessage:
+		return "This is likely a bug in " + c.release() + "."
+	}
+	return "This is a bug in " + c.release() + "."
 }
 
 const shapeTitle = "The request, without its values:"

@@ -175,3 +175,23 @@ func TestOnlyANewOpenTofuIsSaidToHideTraces(t *testing.T) {
 		}
 	}
 }
+
+func TestATraceWithNoMessageIsNotSurelyABug(t *testing.T) {
+	stack := only(t, "example.com/fern/beds.Water(0x1)\n\t/src/beds/bed.go:9 +0x1\n")
+	testkit.Contains(t, stack.Detail(), "This is likely a bug in")
+	banner := only(t, "Error: The terraform-provider-fern plugin crashed!\n")
+	testkit.Lacks(t, banner.Detail(), "a bug in")
+}
+
+func TestWhatShowsNoFailureGetsANote(t *testing.T) {
+	for text, want := range map[string]string{
+		"10:00:00 [DEBUG] provider: plugin exited\n":          "do not show how a plugin ended",
+		"time.Sleep(0x1)\n\t/go/src/runtime/time.go:9 +0x1\n": "none that is seen to have failed",
+	} {
+		result, err := explain.Read(strings.NewReader(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		testkit.Contains(t, strings.Join(result.Notes, " "), want)
+	}
+}

@@ -107,7 +107,7 @@ var All = []Host{
 		Name: "packer", Title: "Packer", Module: "github.com/hashicorp/packer", Shared: []string{"helper", "vendor"},
 		Plugins:  []string{"packer-plugin-", "packer-builder-", "packer-provisioner-", "packer-post-processor-"},
 		Versions: []string{"Packer v", "Packer version: "}, DebugLog: "PACKER_LOG=1", LogVariables: []string{"PACKER_LOG"},
-		SharesBanner: true, Relays: []string{").checkExit"}, Signs: []string{"Builds finished", "' errored"},
+		SharesBanner: true, Relays: []string{").checkExit", "rpc.(*commonClient).ConfigSpec"}, Signs: []string{"Builds finished", "' errored"},
 		PluginSide: []string{
 			"rpc.(*BuilderServer).", "rpc.(*ProvisionerServer).", "rpc.(*PostProcessorServer).",
 			"/packer/builder/", "/packer/provisioner/", "/packer/post-processor/", "/multistep.",

@@ -52,6 +52,8 @@ type crash struct {
 	// hasTop and hasBottom say which ends of its stack are in the text. printed is
 	// set if the program printed that stack itself, and may have gone on.
 	hasTop, hasBottom, printed bool
+	// atStart is set when the runtime failed before it ran any of the program.
+	atStart bool
 	// relayed is set when a host panicked with the error of a call to a plugin.
 	relayed bool
 	// functions are those of the configuration language in which it panicked.
@@ -133,6 +135,7 @@ func (p *parser) describe(t *trace, found *diag.Crash, shown extent, logged prog
 	if tflint, ok := p.versions[hosts.TFLint]; ok && t.numbered {
 		c.who = c.who.fill(program{name: hosts.TFLint}.at(tflint.line))
 	}
+	c.atStart = t.failedAtStart()
 	c.functions = addNew(nil, t.banner.function)
 	c.addScope(fields.ScopeRPC, hang.RPC(c.Frames))
 	c.facts = []fact{{kind: pointer, span: c.spans[0], text: "the trace"}}

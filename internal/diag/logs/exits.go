@@ -16,6 +16,8 @@ import (
 
 var (
 	exitError    = compiled(`error\W*((?:exit\s*status|signal:)\s*[\w -]*\w)`)
+	cutStatus    = compiled(`\berror=(?:"(?:[es][\w :]*)?)?$`)
+	processID    = compiled(`(?:pid|\bid)\W{0,3}\d`)
 	exitPath     = compiled(`(\S*[/\\]\S*): $`)
 	victim       = compiled(`^Killed process \d+ \(([^)]+)\)|\btask=([^,\s]+)`)
 	shellJob     = compiled(`(?:\d|zsh:) +$`)
@@ -32,21 +34,29 @@ func (p *parser) exited(s spot) {
 	}
 	status := oneLine(exitError.group(text))
 	found := s.symptom(exitStatus, diag.CauseExit)
-	path := cmp.Or(pathField.group(text), exitPath.group(s.before()))
+	path := cmp.Or(wholePath(text), exitPath.group(s.before()))
+	if cutStatus().MatchString(text) {
+		status = ""
+	}
 	found.message, found.who = status, p.pluginLogged(s.before(), text).fill(found.who).orFile(path)
 	if hosts.Named(found.who.name).Name == "" { // a host runs itself for its built-in plugins
 		p.plugins = addNew(p.plugins, found.who.name)
 	}
 	// Windows gives a killed process the status 1.
 	forced := p.symptoms.justForced(s.no()) && (status == killStatus || status == fatalStatus)
+	endedBadly := s.loggedAsError() || cutStatus().MatchString(text)
 	switch {
 	case text == processExited && exitPath().MatchString(s.before()):
 		// Packer, like an old Terraform, gives no status, so this line is the same after a crash.
 		p.symptoms.ended = true
 		return
-	case status == "" && s.loggedAsError() && !p.symptoms.justForced(s.no()):
+	case status == "" && endedBadly && !p.symptoms.justForced(s.no()):
 		// go-plugin logs a normal end at a lower level, so this line has lost its status.
 		found.kind, found.cause, found.message, found.advice = lostConnection, diag.CauseConnectionLost, s.phrase, lostStatusAdvice
+	case status == "" && !processID().MatchString(text):
+		// The status follows the process's ID, so this line is cut, or from a go-plugin that logged neither.
+		p.symptoms.ended = true
+		return
 	case forced, status == "", status == "exit status 0":
 		found.kind, found.cause, found.message = cleanShutdown, diag.CauseCleanExit, ""
 		if forced {
@@ -70,6 +80,15 @@ func (p *parser) exited(s spot) {
 		_, found.lastWords = s.lastWords(s.index, found.who, near)
 	}
 	p.addSymptom(found)
+}
+
+// wholePath returns the plugin's file in the line about its end, unless that may be cut inside the name.
+func wholePath(line string) string {
+	path := pathField.group(line)
+	if strings.HasSuffix(line, path) && pluginAt(path).version == "" && !processID().MatchString(line) {
+		return ""
+	}
+	return path
 }
 
 // statuses are the ones that mean more than that a program ended itself. A shell
@@ -162,12 +181,11 @@ func relayed(line string) (who program, words string) {
 	return program{}, ""
 }
 
+// shutdown reads a line that go-plugin logs however a plugin ends.
 func (p *parser) shutdown(s spot) {
 	// In prose these words are a claim, not a log line.
-	if p.symptoms.shutdown == nil && (s.phrase == endOfStdio || s.logged() || strings.HasSuffix(s.before(), ": ")) {
-		found := s.symptom(cleanShutdown, diag.CauseCleanExit)
-		found.message, found.who = "", p.pluginLogged("", s.before()+s.rest()).fill(found.who)
-		p.symptoms.shutdown = &found
+	if s.phrase == endOfStdio || s.logged() || strings.HasSuffix(s.before(), ": ") {
+		p.symptoms.ended = true
 	}
 }
 

@@ -45,7 +45,7 @@ func (p *parser) findings() []Finding {
 		p.foldSymptom(s)
 	}
 	s := p.symptoms.shutdown
-	if s != nil && len(p.crashes) == 0 {
+	if s != nil && len(p.crashes) == 0 && !p.idleStacks {
 		s.who = s.who.at(s.line)
 		p.foldSymptom(*s)
 	}
@@ -71,6 +71,8 @@ func (p *parser) foldViews() {
 			kept[i].absorb(c)
 		} else if c.extent > onlyOthers || someoneDied { // else it is a dump that someone asked for
 			kept = append(kept, c)
+		} else {
+			p.idleStacks = true
 		}
 	}
 	p.crashes = kept
@@ -83,6 +85,8 @@ func (c *crash) viewOf(whole *crash) bool {
 		return false
 	case c.extent == onlyOthers, c.ID != "" && c.ID == whole.ID:
 		return true
+	case c.extent == lowerFrames && whole.Cause == diag.CauseHang: // one of the dump's goroutines
+		return true
 	case c.Culprit == "":
 		return c.saysAsMuchAs(whole)
 	case c.Fingerprint != "" && fields.Signature(&c.Crash) == fields.Signature(&whole.Crash):
@@ -94,8 +98,8 @@ func (c *crash) viewOf(whole *crash) bool {
 	case symbol.Stable(c.Culprit) == symbol.Stable(whole.Culprit):
 		return c.Kind == "" || c.Kind == whole.Kind
 	}
-	// The lower part of a stack, quoted again or cut from its top.
-	return c.extent == lowerFrames && slices.ContainsFunc(whole.Frames, func(f diag.Frame) bool { return f.Function == c.Culprit })
+	// The lower part of a stack, quoted again or cut from its top, perhaps inside a name.
+	return c.extent == lowerFrames && slices.ContainsFunc(whole.Frames, func(f diag.Frame) bool { return strings.HasSuffix(f.Function, c.Culprit) })
 }
 
 // saysAsMuchAs reports whether c, which has no culprit, agrees with whole in all

@@ -111,7 +111,7 @@ func (p *parser) explainSilence(found *symptom, s spot) {
 func (p *parser) exitBeside(s spot, reach int) program {
 	for _, l := range s.lines[max(0, s.index-reach):min(len(s.lines), s.index+reach)] {
 		if text := clip(l.Text, maxQuote); containsAny(text, processExited, slowExit) {
-			if who := p.pluginLogged("", text).fill(pluginAt(pathField.group(text))); who.name != "" {
+			if who := p.pluginLogged("", text).fill(pluginAt(wholePath(text))); who.name != "" {
 				return who.at(l.No)
 			}
 		}

@@ -24,8 +24,19 @@ var (
 // notNames are words that stand before "provider" and name none.
 var notNames = strings.Fields("a an the this that our my your its their one each any same which terraform opentofu tofu cloud custom new old latest and of to with when in")
 
-// hints returns advice for a text that tells of a plugin that stopped answering.
-func hints(text string) []string {
+// hints returns advice for a text in which nothing was found.
+func (p *parser) hints() []string {
+	switch {
+	case p.idleStacks:
+		return []string{"The text has stacks of goroutines, but none that is seen to have failed. If it was cut, the failure stands above them. " + lostStartAdvice}
+	case p.symptoms.ended:
+		return []string{`"received EOF", and "plugin exited" with no status, are part of every shutdown and follow a crash too. They do not show how a plugin ended.`}
+	}
+	return proseHints(p.opening.String())
+}
+
+// proseHints returns advice for a text that tells of a plugin that stopped answering.
+func proseHints(text string) []string {
 	if !containsAny(strings.ToLower(text), "provider", "plugin") || !toldDeath().MatchString(text) {
 		return nil
 	}

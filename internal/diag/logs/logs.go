@@ -93,7 +93,7 @@ func Read(r io.Reader, opts Options) (*Result, error) {
 	s.flush()
 	result := &Result{Findings: p.findings(), Warnings: p.warnings}
 	if len(result.Findings) == 0 {
-		result.Notes = hints(p.opening.String())
+		result.Notes = p.hints()
 	}
 	if !blank {
 		result.Lines = text.Lines

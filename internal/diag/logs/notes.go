@@ -45,11 +45,13 @@ const (
 	faultAdvice      = "A damaged file, an emulated processor or C code can cause that: install the plugin again, for this platform."
 	earlyKillAdvice  = "It was killed before its handshake. The host does that itself when a plugin prints a bad one or none: look for the host's next error, and run the plugin's file by hand."
 	noRoomAdvice     = "The system had no room for another process: it is short of memory, or at its limit of processes. The plugin's file is not at fault."
+	atStartAdvice    = "The Go runtime gave up while it was starting, before any of the program's own code ran. That is most often for lack of memory: check the limits of the machine or container."
 	hangAdvice       = "SIGQUIT ended the process and made it print this. It did not crash, and a dump cannot show whether the wait would have ended."
 
 	// These are for a trace that is not in the text.
 	lostTraceAdvice     = `The host saw a Go panic or fatal error, but its trace is not in this text. It is above this line, after "Stack trace from".`
 	tailAdvice          = `The end of a Go trace stands beside the error, so this is likely a panic. Explain the log again from its "panic:" or "fatal error:" on.`
+	lostStartAdvice     = `Explain the log again from its "panic:", "fatal error:" or "SIGQUIT" on.`
 	lostHostTraceAdvice = "The banner stands for a Go panic, but its trace is not in this text. It is printed next to the banner."
 	sharedBannerAdvice  = "The banner stands for a Go panic, but its trace is not in this text. Some versions print it for a plugin's panic too: " +
 		`the lines from "panic:" on, on the screen or in crash.log, show whose it is.`
@@ -73,7 +75,8 @@ func (p *parser) notes(c *crash) (all []note) {
 	} else if c.printed && !c.own {
 		all = append(all, note{text: "The program caught this panic and printed the stack itself, so its process may have gone on."})
 	}
-	if c.Cause == diag.CausePanic || c.Cause == diag.CauseFatalError || c.Cause == diag.CauseGoexit {
+	mayBeBug := c.Cause == diag.CausePanic || c.Cause == diag.CauseFatalError || c.Cause == diag.CauseGoexit
+	if mayBeBug && !c.atStart {
 		all = append(all, note{p.whereToFile(c), true})
 	}
 	if fields.Scope(&c.Crash, fields.ScopeRPC) == "ApplyResourceChange" && !c.Recovered && c.Cause != diag.CauseInvalidUTF8 {
@@ -103,6 +106,9 @@ func (p *parser) advice(c *crash) []string {
 	}
 	if c.advice != "" {
 		return []string{c.advice}
+	}
+	if c.atStart {
+		return []string{atStartAdvice}
 	}
 	host := p.hostOf(c)
 	rerun := "Run again with " + cmp.Or(host.DebugLog, "the host's debug log on") + ", and explain that log."
@@ -170,12 +176,16 @@ func (c *crash) gap() string {
 		return "This is plugsafe's short error. The report that it names has the whole stack and the fingerprint."
 	case c.own:
 		return ""
+	case c.extent == onlyOthers:
+		return "The start of the trace is missing, so the cause is only the likeliest one. " + lostStartAdvice
 	case c.extent == lowerFrames:
 		return "The top of the trace is missing, so the cause is only the likeliest one, the culprit may be a caller of the real one, and the fingerprint may differ."
 	case c.extent == onlyStack && c.Kind == "":
 		return "The line with the message is missing, so the fingerprint may differ from that of the whole trace."
 	case c.Culprit != "" && !c.hasTop:
 		return "The top of the stack may be missing, so the culprit may be a caller of the real one, and the fingerprint may differ."
+	case c.endsNearCulprit():
+		return "The stack may be cut below these frames. If the culprit is a helper that checks its arguments, the fault is its caller's."
 	case c.Culprit == "" && (c.Kind == "thread-exhaustion" || isWhole):
 		return "The goroutine that failed ran none of the program's own code. Look at the other goroutines of the trace."
 	case c.Culprit == "":

@@ -28,9 +28,11 @@ type parser struct {
 	// plugins are those whose end it shows, and provisioners those that it runs.
 	plugins, provisioners []string
 	// opening is its start, in which a person may say what happened.
-	opening  strings.Builder
-	warnings []string
-	damaged  error
+	opening strings.Builder
+	// idleStacks is set if it has goroutines' stacks that show no failure.
+	idleStacks bool
+	warnings   []string
+	damaged    error
 
 	// These are only reused.
 	tokens []gotrace.Token

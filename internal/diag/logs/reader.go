@@ -88,7 +88,8 @@ func (r *reader) plain(line logtext.Line) {
 // add takes a token of the current line. end is where the next one starts.
 func (r *reader) add(tok gotrace.Token, end int) {
 	r.inRace = r.inRace && (tok.Kind == gotrace.Call || tok.Kind == gotrace.Place)
-	if r.inRace {
+	inCutRemark := tok.Kind == gotrace.Signal && strings.HasSuffix(r.line.Text[:tok.Start], "[signal ")
+	if r.inRace || inCutRemark {
 		return
 	}
 	var header gotrace.Goroutine

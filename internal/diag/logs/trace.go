@@ -2,14 +2,11 @@ package logs
 
 import (
 	"hash/maphash"
-	"slices"
 	"strings"
 
 	"github.com/plugsafe/plugsafe/diag"
 	"github.com/plugsafe/plugsafe/internal/diag/gotrace"
 	"github.com/plugsafe/plugsafe/internal/diag/hang"
-	"github.com/plugsafe/plugsafe/internal/diag/hosts"
-	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 )
 
 const (
@@ -218,7 +215,7 @@ func (t *trace) crash() (*diag.Crash, extent) {
 		t.Later[i] = t.tidy(message)
 	}
 	c := t.Crash()
-	if t.mayBeBystander() || t.endsInHandler() { // the fingerprint is frozen, so it stays
+	if t.mayBeBystander() || t.endsInHandler() || t.failedAtStart() { // the fingerprint is frozen, so it stays
 		c.Culprit, c.Frames, c.CreatedBy, c.Signature = "", c.Frames[:0], nil, c.Fingerprint
 	}
 	shown := t.extent(c)
@@ -226,23 +223,6 @@ func (t *trace) crash() (*diag.Crash, extent) {
 		shown = min(shown, onlyHeading)
 	}
 	return c, shown
-}
-
-// mayBeBystander reports whether the stack under a fatal error may be that of any
-// goroutine. The runtime prints them all then, and only a header tells them apart.
-func (t *trace) mayBeBystander() bool {
-	if t.Opener != gotrace.Fatal || t.Failed.ID != noHeader || len(t.Failed.Frames) == 0 {
-		return false
-	}
-	return !symbol.Runtime(t.Failed.Frames[0].Function)
-}
-
-// endsInHandler reports whether the text ends among the frames of whoever recovered
-// and printed the stack, above those of the panic.
-func (t *trace) endsInHandler() bool {
-	frames := t.Failed.Frames
-	startsInHandler := t.Printed() || hasFunction(frames[:min(len(frames), 1)], hosts.Prints...)
-	return startsInHandler && t.Site() == 0
 }
 
 func (t *trace) extent(c *diag.Crash) extent {
@@ -266,17 +246,10 @@ func (t *trace) extent(c *diag.Crash) extent {
 		return wholeTrace
 	case t.hasHeader() || t.Site() > 0:
 		return onlyStack
-	case t.onlyItsEnd():
+	case t.mayBeBystander(), t.onlyRuntime() && c.Cause == diag.CausePanic && c.Kind == "":
 		return onlyOthers
 	}
 	return lowerFrames
-}
-
-// onlyItsEnd reports whether all that is left of the stack is how any goroutine's may end.
-func (t *trace) onlyItsEnd() bool {
-	frames := t.Failed.Frames
-	outsideRuntime := func(f diag.Frame) bool { return !symbol.Runtime(f.Function) }
-	return len(frames) > 0 && frames[len(frames)-1].Function == "runtime.goexit" && !slices.ContainsFunc(frames, outsideRuntime)
 }
 
 // hash covers all that the trace's crash is made from, but for its lines' numbers.

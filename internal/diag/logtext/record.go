@@ -84,7 +84,11 @@ func fieldsOf(text string) (all []field) {
 		quoted := text[0] == '"'
 		switch {
 		case quoted:
+			isCut := cutWord(text)
 			word, text = Quoted(text)
+			if isCut && key != "" && !isMessageKey(key) { // half a name would pass for another
+				word = ""
+			}
 		case strings.IndexByte("{[", text[0]) >= 0:
 			key, text = "", text[1:]
 			continue
@@ -113,6 +117,9 @@ func fieldsOf(text string) (all []field) {
 	}
 	return all
 }
+
+// cutWord reports whether a text is a string literal of one word that has lost its end.
+func cutWord(text string) bool { return !strings.ContainsAny(text[1:], `" \`) }
 
 func isMessageKey(key string) bool {
 	return slices.ContainsFunc(messageKeys, func(known string) bool { return strings.EqualFold(key, known) })
@@ -152,7 +159,7 @@ func (p *peeler) addRecord(prefix string, fields []field, outer string, depth in
 		first, _, _ := strings.Cut(f.value, "\n")
 		if holdsLines(f.value) {
 			nested = append(nested, f.value)
-			if containsAny(f.value, ".go", "panic: ") {
+			if containsAny(f.value, ".go", "panic: ", "[running]") {
 				continue // a trace is read once, where it is whole
 			}
 		}
