@@ -13,7 +13,7 @@ import (
 func (f *file) checkLocks() {
 	for c := range f.top.Preorder((*ast.BlockStmt)(nil), (*ast.CaseClause)(nil), (*ast.CommClause)(nil)) {
 		for _, h := range f.unsafeHolds(c.Node()) {
-			message := fmt.Sprintf("a recovered panic in %s would leave %s held, and later calls would wait for it: release it with defer", h.risk, h.what)
+			message := fmt.Sprintf("a recovered panic %s would leave %s held, and later calls would wait for it: release it with defer", h.risk, h.what)
 			f.report(c.Child(h.stmt), "lock", message, nil)
 		}
 	}
@@ -24,7 +24,7 @@ type hold struct {
 	stmt      ast.Stmt
 	what      string
 	isRelease func(ast.Node) bool
-	risk      string // the first function that it is held across
+	risk      string // where a panic may come from while it is held, as in "in f"
 }
 
 func statementsOf(node ast.Node) []ast.Stmt {
@@ -52,7 +52,10 @@ func (u *unit) unsafeHolds(block ast.Node) (holds []hold) {
 		released := slices.ContainsFunc(rest, func(s ast.Stmt) bool { return contains(s, h.isRelease) })
 		risk := u.riskWhileHeld(h, rest)
 		if released && risk != nil && !u.deferredEarlier(h) {
-			h.risk = types.ExprString(risk.Fun)
+			h.risk = "in " + types.ExprString(risk.Fun)
+			if u.callsBuiltin(risk, "panic") {
+				h.risk = "below this line"
+			}
 			holds = append(holds, h)
 		}
 	}

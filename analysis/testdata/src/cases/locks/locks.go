@@ -28,6 +28,12 @@ func held(ctx context.Context, mu *sync.RWMutex, sem *semaphore.Weighted, slots 
 	slots <- true // want `leave slots held`
 	work()
 	<-slots
+
+	mu.Lock() // want `panic below this line would leave mu held`
+	if early {
+		panic("too early")
+	}
+	mu.Unlock()
 }
 
 func fine(mu, other *sync.Mutex, results chan bool, early bool) {
