@@ -54,6 +54,8 @@ type Host struct {
 	Exits, Losses []string
 	// Versions are the words that it prints straight before its own version.
 	Versions []string
+	// BelowVersion is what it prints two lines below a bare "Version" of its own.
+	BelowVersion string
 	// Signs are other phrases that only it prints.
 	Signs []string
 	// AfterCrash is what it prints below a trace of its own.
@@ -145,6 +147,7 @@ var All = []Host{
 		Plugins: []string{"pulumi-resource-"}, Wraps: true, PluginSide: []string{"/pulumi-terraform-bridge/", "._ResourceProvider_"},
 		Signs: []string{"pulumi:pulumi:Stack", "pulumi-terraform-bridge"}, Losses: []string{"exited prematurely"}, DebugLog: "--logtostderr -v=9",
 		Main: "/pkg/cmd/pulumi/", Quits: []string{"main.panicHandler"}, Versions: []string{"Pulumi Version: "}, PluginPackage: "/pulumi-*/provider",
+		BelowVersion: "Go Compiler",
 	},
 	{
 		Name: "grafana", Title: "Grafana", Module: "github.com/grafana/grafana",

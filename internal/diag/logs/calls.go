@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/plugsafe/plugsafe/diag"
+	"github.com/plugsafe/plugsafe/internal/diag/fields"
+	"github.com/plugsafe/plugsafe/internal/diag/symbol"
 )
 
 // This file reads the errors of calls that a plugin did not answer.
@@ -54,7 +56,9 @@ func (p *parser) failedCall(s spot) {
 func (p *parser) connectionError(s spot) {
 	before, ahead := s.before(), s.ahead(2, 200)
 	tight := strings.ReplaceAll(s.leadUp(4, 200)+s.rest(), " ", "")
-	if containsAny(tight, "stoppingrecvloop", "loopyWriter", "duringKill") || strings.Contains(before, "[TRACE]") {
+	isTraced := strings.Contains(before, "[TRACE]") && !strings.Contains(before, "status=finished") // Vault logs a call's result so
+	if containsAny(tight, "stoppingrecvloop", "loopyWriter", "duringKill") || isTraced {
+		p.symptoms.harmless = addNew(p.symptoms.harmless, s.phrase)
 		return // part of every shutdown
 	}
 	writer, _ := relayed(before)
@@ -65,7 +69,7 @@ func (p *parser) connectionError(s spot) {
 		return // the plugin's own trouble with a server
 	}
 	found := s.symptom(lostConnection, diag.CauseConnectionLost)
-	found.message = s.said()
+	found.message, found.inTitle = s.said(), strings.HasPrefix(before, "# ")
 	found.call, found.who = hostCall.group(before), pluginNear(before).fill(p.pluginLogged("", before+s.rest()))
 	if s.phrase == "unexpected EOF" && found.call == "" && !buildFailed().MatchString(before) {
 		found.kind = bareEOF
@@ -79,7 +83,7 @@ func (p *parser) brokerTimeout(s spot) {
 	p.addSymptom(found)
 }
 
-// gobError reads net/rpc's error for a reply that could not be encoded or decoded.
+// gobError reads net/rpc's error for a message that could not be encoded or decoded.
 // It then gives up the connection, though both processes live.
 func (p *parser) gobError(s spot) {
 	line := s.before() + s.rest()
@@ -87,7 +91,11 @@ func (p *parser) gobError(s spot) {
 		return
 	}
 	found := s.symptom(unanswered, diag.CauseConnectionLost)
-	found.message, found.advice = strings.ReplaceAll(gobText.group(s.rest()), `\`, ""), gobAdvice
+	message, own := s.rest(), len(s.lines[s.index].Message())
+	if s.column < own { // a record's other fields follow
+		message = clip(message, own-s.column)
+	}
+	found.message, found.advice = strings.ReplaceAll(gobText.group(message), `\`, ""), gobAdvice
 	found.who = p.pluginLogged("", line).fill(pluginNear(s.before()))
 	p.addSymptom(found)
 }
@@ -122,6 +130,26 @@ func refusal(cause diag.Cause) func(*parser, spot) {
 		}
 		p.addSymptom(found)
 	}
+}
+
+// sdkCalls gives the call that each entry of the provider SDK serves. It is for a
+// stack that is cut above the frames that name the call.
+var sdkCalls = map[string]string{
+	"schema.(*Resource).RefreshWithoutUpgrade": "ReadResource",
+	"schema.(*Resource).Apply":                 "ApplyResourceChange",
+	"schema.(*Resource).SimpleDiff":            "PlanResourceChange",
+	"schema.(*Resource).ReadDataApply":         "ReadDataSource",
+}
+
+// failedInOtherCall reports whether the stack shows that the plugin died in another
+// call than the only one whose error is in the text.
+func (c *crash) failedInOtherCall() bool {
+	const stem = 6 // the protocol's versions name some calls differently, but start them alike
+	own := fields.Scope(&c.Crash, fields.ScopeRPC)
+	for _, f := range c.Frames {
+		own = cmp.Or(own, sdkCalls[symbol.Short(f.Function)])
+	}
+	return own != "" && len(c.calls) == 1 && clip(own, stem) != clip(c.calls[0], stem)
 }
 
 func (p *parser) provisioning(s spot) {

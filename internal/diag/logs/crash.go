@@ -101,9 +101,15 @@ func (p *parser) addTrace(t *trace) {
 	}
 }
 
+// oldRelay is how go-plugin logged a plugin's stderr before it had named loggers.
+var oldRelay = compiled(`\[DEBUG\] plugin: ([\w.-]+):\s*$`)
+
 // writerOf returns the plugin under whose name a host logged a trace.
 func (p *parser) writerOf(t *trace) program {
 	logged := p.pluginLogged(t.prefix+" "+t.stackPrefix, t.fields+t.suffix).at(t.first)
+	if name := oldRelay.group(t.prefix); logged.name == "" && name != "" {
+		return pluginAt(name).at(t.first)
+	}
 	if logged.name == "" && t.Printed() { // a logger prefixes only the line above the stack
 		writer, _ := relayed(t.lead)
 		return writer.at(t.first - 1)

@@ -38,10 +38,10 @@ func (t *trace) mayBeBystander() bool {
 		return false
 	case startsWithAny(frames[0].Function, waitFunctions):
 		return true
-	case t.Opener != 0, len(t.Remarks) > 0:
-		return false
+	case belowRuntime && t.bystanders > 0:
+		return true
 	}
-	return (belowRuntime && t.bystanders > 0) || onlyIdleCode(frames)
+	return t.Opener == 0 && len(t.Remarks) == 0 && onlyIdleCode(frames)
 }
 
 // onlyIdleCode reports whether frames are of a plugin's connection, and of nothing that it called.

@@ -39,9 +39,7 @@ func (p *parser) exited(s spot) {
 		status = ""
 	}
 	found.message, found.who = status, p.pluginLogged(s.before(), text).fill(found.who).orFile(path)
-	if hosts.Named(found.who.name).Name == "" { // a host runs itself for its built-in plugins
-		p.plugins = addNew(p.plugins, found.who.name)
-	}
+	p.addPlugin(found.who)
 	// Windows gives a killed process the status 1.
 	forced := p.symptoms.justForced(s.no()) && (status == killStatus || status == fatalStatus)
 	endedBadly := s.loggedAsError() || cutStatus().MatchString(text)
@@ -82,7 +80,7 @@ func (p *parser) exited(s spot) {
 	p.addSymptom(found)
 }
 
-// wholePath returns the plugin's file in the line about its end, unless that may be cut inside the name.
+// wholePath returns the plugin's file in a line about its start or end, unless that may be cut inside the name.
 func wholePath(line string) string {
 	path := pathField.group(line)
 	if strings.HasSuffix(line, path) && pluginAt(path).version == "" && !processID().MatchString(line) {

@@ -44,10 +44,11 @@ func (p *parser) finish(c *crash) Finding {
 	c.Signature = fields.Signature(&c.Crash)
 
 	// Of several calls that failed together, the text does not show the guilty one.
-	if len(c.calls) == 1 {
+	onlyFailedWithIt := c.failedInOtherCall()
+	if len(c.calls) == 1 && !onlyFailedWithIt {
 		c.addScope(fields.ScopeRPC, c.calls[0])
 	}
-	if len(c.resources) == 1 {
+	if len(c.resources) == 1 && !onlyFailedWithIt {
 		c.addScope(fields.ScopeVertex, c.resources[0])
 	}
 	// A stack that shows neither side may be of any program, whichever host the text names.

@@ -32,7 +32,7 @@ func (p *parser) findings() []Finding {
 	p.foldViews()
 
 	// A symptom goes to a failure that explains it, so those that say most come first.
-	list := p.symptoms.list
+	list := slices.DeleteFunc(slices.Clone(p.symptoms.list), p.symptoms.quotesShutdown)
 	slices.SortStableFunc(list, func(a, b symptom) int { return cmp.Compare(a.kind, b.kind) })
 	for _, s := range list {
 		for _, c := range p.crashes {
@@ -72,7 +72,7 @@ func (p *parser) foldViews() {
 		} else if c.extent > onlyOthers || someoneDied { // else it is a dump that someone asked for
 			kept = append(kept, c)
 		} else {
-			p.idleStacks = true
+			p.idleStacks, p.idleWriter = true, cmp.Or(p.idleWriter, c.who.name)
 		}
 	}
 	p.crashes = kept
@@ -108,6 +108,8 @@ func (c *crash) saysAsMuchAs(whole *crash) bool {
 	isTitle := c.extent == onlyWords && c.Kind == "" && c.who.role == ""
 	switch {
 	case c.Message == "" && !c.own:
+		return true
+	case isTitle && c.Message == whole.Message: // people call any crash a panic
 		return true
 	case c.Cause != whole.Cause:
 		return false
@@ -215,6 +217,12 @@ func (p *parser) foldSymptom(s symptom) {
 	if p.keep(c) {
 		c.take(s)
 	}
+}
+
+// quotesShutdown reports whether s is a title that only quotes a line of the normal
+// shutdown that its log shows.
+func (ss *symptoms) quotesShutdown(s symptom) bool {
+	return s.inTitle && ss.shutdown != nil && containsAny(s.message, ss.harmless...)
 }
 
 // meansDeath reports whether a bare "unexpected EOF" is about a plugin's end. Packer

@@ -12,6 +12,7 @@ var (
 	// Lines are joined first, so only a known ending shows where the system's words stop.
 	execError   = compiled(`fork/exec\s+(\S.*?):\s+([\w %/-]*?(?:denied|directory|error|permitted|busy|memory|unavailable)|[\w %/-]*\w)`)
 	rulesetName = compiled(`^[\w ]+plugin "([\w-]+)".*TFLint`)
+	namedAfter  = compiled(`^[\w ]+"([\w-]+)" plugin`)
 	strayText   = compiled(`^Unrecognized\s*remote\s*plugin\s*message:[ \t]*(\n?[^\n]*)`)
 )
 
@@ -51,6 +52,12 @@ func (p *parser) handshake(h notes.Handshake, s spot) {
 		line := s.lines[s.index].Message()
 		found.message, p.symptoms.loader = strings.Clone(clip(line[min(len(line), s.column):], maxQuote)), &found
 		return
+	case strings.HasPrefix(h.Phrase, "is not compatible"):
+		name := namedAfter.group(s.rest())
+		if name == "" || !strings.HasSuffix(s.before(), "TFLint ") {
+			return
+		}
+		found.message, found.who.name = "TFLint "+s.rest(), "tflint-ruleset-"+name
 	case strings.HasPrefix(h.Phrase, "ncompatible"):
 		found.message = "I" + s.rest()
 		if strings.Count(s.before(), `"`)%2 == 1 {

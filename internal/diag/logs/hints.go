@@ -28,7 +28,8 @@ var notNames = strings.Fields("a an the this that our my your its their one each
 func (p *parser) hints() []string {
 	switch {
 	case p.idleStacks:
-		return []string{"The text has stacks of goroutines, but none that is seen to have failed. If it was cut, the failure stands above them. " + lostStartAdvice}
+		whose := printable.Line(cmp.Or(p.idleWriter, "a program"), 100)
+		return []string{"The text has stacks of " + whose + "'s goroutines, but none that is seen to have failed. If it was cut, the failure stands above them. " + lostStartAdvice}
 	case p.symptoms.ended:
 		return []string{`"received EOF", and "plugin exited" with no status, are part of every shutdown and follow a crash too. They do not show how a plugin ended.`}
 	}

@@ -38,7 +38,7 @@ const (
 	forcedAdvice = "The host had finished with the plugin, and killed it because it was slow to exit. No call failed for that."
 	brokerAdvice = "The host and the plugin did not open their second connection within go-plugin's 5 s. This text shows no crash. " +
 		"Look for a machine that is short of CPU or memory, and run fewer jobs at once."
-	gobAdvice = "A reply could not pass through gob, net/rpc's encoding. net/rpc then gives up the connection, so later calls fail too. This text shows no crash. " +
+	gobAdvice = "A message could not pass through gob, net/rpc's encoding. net/rpc then gives up the connection, so later calls fail too. This text shows no crash. " +
 		"Use a build of the plugin that was made for this version of the host, or report the error to its maintainers."
 	lostStatusAdvice = `The host logged the plugin's end as an error, but the line gives no status. If it was cut, explain the log again with that line whole.`
 	interruptAdvice  = "The run was interrupted twice, after which the host ends its plugins without waiting. That is the likely cause."
@@ -198,6 +198,10 @@ func (p *parser) whereToFile(c *crash) string {
 	const withTrace = " Try its latest version, and report this to its maintainers with the whole trace."
 	// A host may run a plugin's code inside its own process, or its own code as a plugin.
 	plugin, host := pluginIn(symbol.Package(c.Culprit)).name, hosts.OfFunction(c.Culprit).Title
+	self := hosts.Named(c.who.name)
+	if c.who.role == RolePlugin && self.Name == c.who.name {
+		host = cmp.Or(host, self.Title)
+	}
 	mayBeBuiltIn := (c.Recovered || c.printed) && hosts.Named(c.who.name).Recovered != ""
 	switch {
 	case c.relayed:

@@ -25,12 +25,14 @@ type parser struct {
 	versions map[string]statement
 	// host is the last one that the text named.
 	host string
-	// plugins are those whose end it shows, and provisioners those that it runs.
+	// plugins are those whose start or end it shows, and provisioners those that it runs.
 	plugins, provisioners []string
 	// opening is its start, in which a person may say what happened.
 	opening strings.Builder
-	// idleStacks is set if it has goroutines' stacks that show no failure.
+	// idleStacks is set if it has goroutines' stacks that show no failure, and
+	// idleWriter is whose they are.
 	idleStacks bool
+	idleWriter string
 	warnings   []string
 	damaged    error
 

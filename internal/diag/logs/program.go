@@ -108,7 +108,15 @@ func pluginIn(text string) (last program) {
 	return last
 }
 
-// pluginsNamed returns the plugins that the text shows the end or the version of,
+// addPlugin notes a plugin whose start or end the text shows.
+func (p *parser) addPlugin(who program) {
+	isHost := hosts.Named(who.name).Name != "" && !strings.Contains(who.name, "-") // a host runs itself for its built-in plugins
+	if !isHost {
+		p.plugins = addNew(p.plugins, who.name)
+	}
+}
+
+// pluginsNamed returns the plugins that the text shows the start, the end or the version of,
 // or names in its opening.
 func (p *parser) pluginsNamed() []string {
 	named := slices.Clone(p.plugins)

@@ -21,6 +21,7 @@ type sign struct {
 }
 
 const (
+	pluginStart   = "starting plugin"
 	processExited = "plugin process exited"
 	slowExit      = "failed to exit gracefully"
 	endOfStdio    = "stopping recv loop"
@@ -65,20 +66,21 @@ func listSigns() (list []sign) {
 	add(failure, (*parser).failedCall, "failed to respond to the")
 	add(failure, (*parser).connectionError, endOfStream, "transport is closing", "connection is shut down", "dial unix", "unexpected EOF")
 	add(failure, (*parser).brokerTimeout, "timeout waiting for connection info")
-	add(failure, (*parser).gobError, "reading body gob: ", "gob error encoding body: ")
+	add(failure, (*parser).gobError, "reading body gob: ", "gob error encoding body: ", "failed: gob: ")
 	add(failure, refusal(diag.CauseInvalidUTF8), "contains invalid UTF-8")
 	add(failure, refusal(diag.CauseMessageTooLarge), "message larger than max", "decompression larger than max")
 	for _, h := range notes.Handshakes {
 		add(failure, func(p *parser, s spot) { p.handshake(h, s) }, h.Phrase)
 	}
 
-	add(routine, (*parser).pluginVersion, "+ provider", "+ ruleset.", "Installed ", "previously-installed", "starting plugin")
+	add(routine, (*parser).pluginVersion, "+ provider", "+ ruleset.", "Installed ", "previously-installed", pluginStart)
 	add(routine, (*parser).provisioning, "Provisioning with")
 	for _, h := range hosts.All {
 		add(failure, (*parser).exited, h.Exits...)
 		add(failure, (*parser).connectionError, h.Losses...)
 		add(failure, (*parser).recovered, h.Recovered)
 		add(routine, func(p *parser, s spot) { p.hostVersion(h, s) }, h.Versions...)
+		add(routine, func(p *parser, s spot) { p.versionAbove(h, s) }, h.BelowVersion)
 		add(sign{routine: true, aside: true}, func(p *parser, _ spot) { p.host = h.Name }, h.Signs...)
 		add(banner, func(p *parser, s spot) { p.hostCrashed(h, s) }, h.AfterCrash)
 	}

@@ -41,6 +41,8 @@ type symptom struct {
 	forMemory            bool
 	// unexplained is set for a failed start that gives no reason.
 	unexplained bool
+	// inTitle is set for a connection's error in a report's title.
+	inTitle bool
 }
 
 const maxSymptoms = 2000
@@ -53,6 +55,8 @@ type symptoms struct {
 	shutdown *symptom
 	// ended is set by a line that says that a plugin ended, but not how.
 	ended bool
+	// harmless are the errors of connections that stood in the lines of a shutdown.
+	harmless []string
 	// loader is the dynamic loader's latest complaint, for a failed start after it.
 	loader *symptom
 	// These are the last lines at which the host gave up waiting for an exit, the

@@ -192,6 +192,9 @@ const (
 	wholeTrace
 )
 
+// isTitle reports whether its message stands in a heading of Markdown's.
+func (t *trace) isTitle() bool { return t.Opener != 0 && strings.HasPrefix(t.prefix, "# ") }
+
 func (t *trace) hasHeader() bool { return t.Failed.ID > 0 }
 
 // crash returns the failure that the trace shows, and how much of it.

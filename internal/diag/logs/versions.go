@@ -24,6 +24,7 @@ type statement struct {
 
 var (
 	listedVersion = compiled(`^(?:\+ provider[. ]|Installed |previously-installed |\+ (ruleset)\.)(?:\S*/)?([\w-]+) \(?v?` + versionExpr)
+	tableVersion  = compiled(`CLI\s+Version\s+v?` + versionExpr)
 	// A sentence has a word of its own before a version or after it.
 	wordBefore = compiled(`[A-Za-z,] $`)
 	wordAfter  = compiled(`^[,.]? +(?:[a-np-z]|o[^n])`)
@@ -43,9 +44,21 @@ func (p *parser) hostVersion(h hosts.Host, s spot) {
 	}
 }
 
+// versionAbove reads a host's version in a table such as that of "pulumi about".
+func (p *parser) versionAbove(h hosts.Host, s spot) {
+	version := tableVersion.group(s.behind(4))
+	if version != "" {
+		p.host = h.Name
+		p.state(program{name: h.Name, version: version}, spot{s.page, max(0, s.index-2), 0, s.phrase})
+	}
+}
+
 // pluginVersion reads a plugin's version in a list, or in the path of its file.
 func (p *parser) pluginVersion(s spot) {
 	p.state(listedPlugin(s.rest()), s)
+	if s.phrase == pluginStart {
+		p.addPlugin(pluginAt(wholePath(s.rest())))
+	}
 	// In the rest of a list, the bullet is taken for a prefix and hides the sign.
 	for i := s.index + 1; s.phrase[0] == '+' && i < len(s.lines); i++ {
 		at := strings.Index(s.lines[i].Text, s.phrase)

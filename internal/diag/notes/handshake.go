@@ -59,6 +59,7 @@ var Handshakes = []Handshake{
 	// Hosts print the first letter of these two in either case.
 	{"ncompatible API version with plugin", wrongVersion, FromGoPlugin},
 	{"ncompatible core API version", wrongVersion, FromGoPlugin},
+	{"is not compatible with this version of the", wrongVersion, FromSystem}, // tflint's words for the first
 	{"Unsupported plugin protocol", wrongVersion, FromGoPlugin},
 	{"plugin init error", "The plugin could not open its socket. Check that the folder for temporary files is writable, and that nothing forbids Unix sockets.", FromGoPlugin},
 	{"error verifying checksum", "The host could not read the plugin's file. Check that it exists, and that the host's user may read it.", FromSystem},
