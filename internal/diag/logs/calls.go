@@ -69,7 +69,7 @@ func (p *parser) connectionError(s spot) {
 		return // the plugin's own trouble with a server
 	}
 	found := s.symptom(lostConnection, diag.CauseConnectionLost)
-	found.message, found.inTitle = s.said(), strings.HasPrefix(before, "# ")
+	found.message, found.inTitle = s.said(), isHeading(before)
 	found.call, found.who = hostCall.group(before), pluginNear(before).fill(p.pluginLogged("", before+s.rest()))
 	if s.phrase == "unexpected EOF" && found.call == "" && !buildFailed().MatchString(before) {
 		found.kind = bareEOF

@@ -281,7 +281,7 @@ func (c *crash) addQuote(s symptom) {
 	switch {
 	case i < 0 && len(c.facts) <= maxQuotes:
 		c.facts = append(c.facts, quoted)
-	case i >= 0 && strings.HasPrefix(c.facts[i].text, "# ") && c.facts[i].first != s.line:
+	case i >= 0 && isHeading(c.facts[i].text) && c.facts[i].first != s.line:
 		c.facts[i] = quoted
 	}
 }

@@ -189,7 +189,7 @@ func (r *reader) opener(t *trace, tok gotrace.Token, message string) *trace {
 		t.endStack()
 		t.phase, t.threads = inOthers, true
 		return t
-	case t == nil, t.phase != inHeading, !sameLine && t.isTitle(), t.Opener != 0 && r.count-t.seen > 3+len(t.lines):
+	case t == nil, t.phase != inHeading, isHeading(t.prefix) && !isHeading(r.prefix), t.Opener != 0 && r.count-t.seen > 3+len(t.lines):
 		t = r.start(t)
 	case t.Opener == 0, sameLine && t.lines[0].text == "": // after a remark, or "panic: panic: …"
 	case sameLine && t.Opener == gotrace.Fatal && tok.Kind == gotrace.Fatal: // two threads printed at once

@@ -192,8 +192,8 @@ const (
 	wholeTrace
 )
 
-// isTitle reports whether its message stands in a heading of Markdown's.
-func (t *trace) isTitle() bool { return t.Opener != 0 && strings.HasPrefix(t.prefix, "# ") }
+// isHeading reports whether a line starts as a report's title does in Markdown.
+func isHeading(line string) bool { return strings.HasPrefix(line, "# ") }
 
 func (t *trace) hasHeader() bool { return t.Failed.ID > 0 }
 
