@@ -186,6 +186,7 @@ func TestATraceWithNoMessageIsNotSurelyABug(t *testing.T) {
 func TestWhatShowsNoFailureGetsANote(t *testing.T) {
 	for text, want := range map[string]string{
 		"10:00:00 [DEBUG] provider: plugin exited\n":          "do not show how a plugin ended",
+		"Packer crashed, with the fern plugin.\n":             "that Packer died or stopped answering, but has no log of it. A crash, a kill and an exit all look like that. Run again with PACKER_LOG=1",
 		"time.Sleep(0x1)\n\t/go/src/runtime/time.go:9 +0x1\n": "none that is seen to have failed",
 	} {
 		result, err := explain.Read(strings.NewReader(text))

@@ -60,7 +60,7 @@ func (p *parser) pluginCrashed(s spot) {
 		p.traces.interrupt()
 		p.banner = banner{}
 		p.addSymptom(symptom{kind: announced, cause: diag.CausePanic, who: pluginAt(name), line: s.no(),
-			quote: "Error: The " + name + " plugin crashed!", advice: lostTraceAdvice})
+			quote: "Error: The " + name + " plugin crashed!", advice: lostTraceAdvice, inTitle: isHeading(s.before())})
 	}
 }
 

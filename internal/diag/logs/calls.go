@@ -87,7 +87,8 @@ func (p *parser) brokerTimeout(s spot) {
 // It then gives up the connection, though both processes live.
 func (p *parser) gobError(s spot) {
 	line := s.before() + s.rest()
-	if !mentionsPlugin(line) { // any net/rpc program says the same
+	aboveTFLintError := strings.Contains(s.ahead(2, 400), "Failed to check ruleset")
+	if !mentionsPlugin(line) && !aboveTFLintError { // any net/rpc program says the same
 		return
 	}
 	found := s.symptom(unanswered, diag.CauseConnectionLost)

@@ -101,13 +101,15 @@ func (p *parser) addTrace(t *trace) {
 	}
 }
 
-// oldRelay is how go-plugin logged a plugin's stderr before it had named loggers.
-var oldRelay = compiled(`\[DEBUG\] plugin: ([\w.-]+):\s*$`)
+// oldRelay is how go-plugin logged a plugin's stderr before it had named loggers, and
+// how an old Packer logged that of its built-in plugins.
+var oldRelay = compiled(`\[DEBUG\] plugin: ([\w.-]+):\s*$|^\d{4}/\d\d/\d\d [\d:]{8} (packer)(?:\.exe)?:\s*$`)
 
 // writerOf returns the plugin under whose name a host logged a trace.
 func (p *parser) writerOf(t *trace) program {
 	logged := p.pluginLogged(t.prefix+" "+t.stackPrefix, t.fields+t.suffix).at(t.first)
-	if name := oldRelay.group(t.prefix); logged.name == "" && name != "" {
+	name := oldRelay.group(cmp.Or(t.prefix, t.stackPrefix))
+	if logged.name == "" && name != "" {
 		return pluginAt(name).at(t.first)
 	}
 	if logged.name == "" && t.Printed() { // a logger prefixes only the line above the stack

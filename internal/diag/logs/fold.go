@@ -33,6 +33,7 @@ func (p *parser) findings() []Finding {
 
 	// A symptom goes to a failure that explains it, so those that say most come first.
 	list := slices.DeleteFunc(slices.Clone(p.symptoms.list), p.symptoms.quotesShutdown)
+	list = slices.DeleteFunc(list, p.misnamesTrace)
 	slices.SortStableFunc(list, func(a, b symptom) int { return cmp.Compare(a.kind, b.kind) })
 	for _, s := range list {
 		for _, c := range p.crashes {
@@ -63,7 +64,9 @@ func (p *parser) foldViews() {
 	someoneDied := slices.ContainsFunc(p.symptoms.list, func(s symptom) bool {
 		return s.kind == announced || s.kind == hostAnnounced || s.message == panicStatus
 	})
-	slices.SortStableFunc(p.crashes, func(a, b *crash) int { return cmp.Compare(b.extent, a.extent) })
+	slices.SortStableFunc(p.crashes, func(a, b *crash) int {
+		return cmp.Or(cmp.Compare(b.extent, a.extent), cmp.Compare(b.Kind, a.Kind)) // a message of a known kind comes before a reworded one
+	})
 	var kept []*crash
 	for _, c := range p.crashes {
 		if i := slices.IndexFunc(kept, c.viewOf); i >= 0 {
@@ -109,7 +112,7 @@ func (c *crash) saysAsMuchAs(whole *crash) bool {
 	switch {
 	case c.Message == "" && !c.own:
 		return true
-	case isTitle && c.Message == whole.Message: // people call any crash a panic
+	case isTitle && strings.HasPrefix(whole.Message, c.Message): // people call any crash a panic, and cut its message
 		return true
 	case c.Cause != whole.Cause:
 		return false
@@ -222,7 +225,18 @@ func (p *parser) foldSymptom(s symptom) {
 // quotesShutdown reports whether s is a title that only quotes a line of the normal
 // shutdown that its log shows.
 func (ss *symptoms) quotesShutdown(s symptom) bool {
-	return s.inTitle && ss.shutdown != nil && containsAny(s.message, ss.harmless...)
+	return s.inTitle && s.kind != announced && ss.shutdown != nil && containsAny(s.message, ss.harmless...)
+}
+
+// misnamesTrace reports whether s is a banner in a title, above the trace of another
+// plugin only. A person typed or copied that title, so the trace is the better account.
+func (p *parser) misnamesTrace(s symptom) bool {
+	if !s.inTitle || s.kind != announced {
+		return false
+	}
+	isOfPlugin := func(c *crash) bool { return c.leftTrace() && c.who.role == RolePlugin }
+	isExplained := slices.ContainsFunc(p.crashes, func(c *crash) bool { return c.explains(s) })
+	return !isExplained && slices.ContainsFunc(p.crashes, isOfPlugin)
 }
 
 // meansDeath reports whether a bare "unexpected EOF" is about a plugin's end. Packer

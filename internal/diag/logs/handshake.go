@@ -90,7 +90,7 @@ func (s spot) pluginInNotes() program {
 		return program{}
 	}
 	pathLine := s.lines[min(len(s.lines)-1, s.index+1+strings.Count(above, "\n"))].No
-	return pluginAt(pathField.group(more)).at(pathLine)
+	return pluginAt(wholePath(more)).at(pathLine)
 }
 
 // explainSilence completes the error for a plugin that ended without a word on

@@ -18,8 +18,12 @@ var (
 	toldName  = compiled(`(?i)\b([a-z][a-z0-9-]*)[\x60"*]* provider\b|\bprovider [\x60"]([\w-]+)[\x60"]`)
 	toldCall  = compiled(`\b((?:Read|Apply|Plan|Validate|Upgrade|Import|Configure|Get|Call)(?:Resource|DataSource|Provider|Function|Schema)\w*)`)
 	toldStep  = compiled(`(?i)\b(plan|apply|destroy|refresh|validate)\b`)
+	toldCrash = compiled(`(?:^|\s)([A-Za-z]+) crashe[sd]\b`)
 	toldHost  = compiled(`(?i)\b(opentofu|tofu|tflint|terragrunt)\b`)
 )
+
+// runnable are the hosts whose logs "plugsafe run" turns on.
+var runnable = []string{hosts.Terraform, hosts.OpenTofu, hosts.TFLint, "terragrunt"}
 
 // notNames are words that stand before "provider" and name none.
 var notNames = strings.Fields("a an the this that our my your its their one each any same which terraform opentofu tofu cloud custom new old latest and of to with when in")
@@ -33,11 +37,12 @@ func (p *parser) hints() []string {
 	case p.symptoms.ended:
 		return []string{`"received EOF", and "plugin exited" with no status, are part of every shutdown and follow a crash too. They do not show how a plugin ended.`}
 	}
-	return proseHints(p.opening.String())
+	return proseHints(p.opening.String(), hosts.Named(p.host))
 }
 
 // proseHints returns advice for a text that tells of a plugin that stopped answering.
-func proseHints(text string) []string {
+// shown is the host whose output the text has, if any.
+func proseHints(text string, shown hosts.Host) []string {
 	if !containsAny(strings.ToLower(text), "provider", "plugin") || !toldDeath().MatchString(text) {
 		return nil
 	}
@@ -48,6 +53,10 @@ func proseHints(text string) []string {
 			who = "the " + printable.Line(name, 60) + " provider"
 		}
 	}
+	subject := toldCrash.group(text)
+	if who == "" && hosts.Named(subject).Name != "" {
+		who = hosts.Named(subject).Title
+	}
 	told := "The text says that " + cmp.Or(who, "a plugin") + " died or stopped answering"
 	if call := toldCall.group(text); call != "" {
 		told += " in " + printable.Line(call, 60)
@@ -56,7 +65,10 @@ func proseHints(text string) []string {
 	if toldCI().MatchString(text) {
 		usual = "On CI, a death that leaves no trace is usually a kill for lack of memory: a runner has less than a workstation, and may share it."
 	}
-	host := hosts.Named(cmp.Or(toldHost.group(text), hosts.OfPlugin(who).Name, hosts.Terraform))
+	host := hosts.Named(cmp.Or(toldHost.group(text), hosts.OfPlugin(who).Name, shown.Name, hosts.Named(who).Name, hosts.Terraform))
+	if !slices.Contains(runnable, host.Name) {
+		return []string{told + ", but has no log of it.", usual, "Run again with " + cmp.Or(host.DebugLog, "the host's debug log on") + ", and explain that log."}
+	}
 	return []string{told + ", but has no log of it.", usual,
 		"To prove what it is, run the same job as: " + runLine(host, strings.ToLower(toldStep.group(text)))}
 }

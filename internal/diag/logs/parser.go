@@ -25,6 +25,8 @@ type parser struct {
 	versions map[string]statement
 	// host is the last one that the text named.
 	host string
+	// hostRan is set once the text has shown a host at work. That outranks a list of versions.
+	hostRan bool
 	// plugins are those whose start or end it shows, and provisioners those that it runs.
 	plugins, provisioners []string
 	// opening is its start, in which a person may say what happened.

@@ -81,7 +81,7 @@ func listSigns() (list []sign) {
 		add(failure, (*parser).recovered, h.Recovered)
 		add(routine, func(p *parser, s spot) { p.hostVersion(h, s) }, h.Versions...)
 		add(routine, func(p *parser, s spot) { p.versionAbove(h, s) }, h.BelowVersion)
-		add(sign{routine: true, aside: true}, func(p *parser, _ spot) { p.host = h.Name }, h.Signs...)
+		add(sign{routine: true, aside: true}, func(p *parser, _ spot) { p.host, p.hostRan = h.Name, true }, h.Signs...)
 		add(banner, func(p *parser, s spot) { p.hostCrashed(h, s) }, h.AfterCrash)
 	}
 	return list

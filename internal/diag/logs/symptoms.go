@@ -41,7 +41,7 @@ type symptom struct {
 	forMemory            bool
 	// unexplained is set for a failed start that gives no reason.
 	unexplained bool
-	// inTitle is set for a connection's error in a report's title.
+	// inTitle is set for a connection's error or a banner in a report's title.
 	inTitle bool
 }
 

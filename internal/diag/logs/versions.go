@@ -26,9 +26,10 @@ var (
 	listedVersion = compiled(`^(?:\+ provider[. ]|Installed |previously-installed |\+ (ruleset)\.)(?:\S*/)?([\w-]+) \(?v?` + versionExpr)
 	tableVersion  = compiled(`CLI\s+Version\s+v?` + versionExpr)
 	// A sentence has a word of its own before a version or after it.
-	wordBefore = compiled(`[A-Za-z,] $`)
-	wordAfter  = compiled(`^[,.]? +(?:[a-np-z]|o[^n])`)
-	otherRun   = compiled(`(?i)\b(?:fixed|works|worked|working|resolved|no longer|is gone|is fine)\b`)
+	wordBefore  = compiled(`[A-Za-z,] $`)
+	wordAfter   = compiled(`^[,.]? +(?:[a-np-z]|o[^n])`)
+	commitAfter = compiled(`^ +[0-9a-f]{7,40}\b`)
+	otherRun    = compiled(`(?i)\b(?:fixed|works|worked|working|resolved|no longer|is gone|is fine)\b`)
 )
 
 // hostVersion reads the line with which a host gives its version.
@@ -38,8 +39,11 @@ func (p *parser) hostVersion(h hosts.Host, s spot) {
 	if version == "" {
 		return
 	}
-	p.host = h.Name
-	if !wordBefore().MatchString(s.behind(1)) && !wordAfter().MatchString(rest[len(version):]) {
+	if !p.hostRan || s.logged() {
+		p.host = h.Name
+	}
+	after := commitAfter().ReplaceAllString(rest[len(version):], "")
+	if !wordBefore().MatchString(s.behind(1)) && !wordAfter().MatchString(after) {
 		p.state(program{name: h.Name, version: version}, s)
 	}
 }
