@@ -43,32 +43,44 @@ func entriesFor(pkgs []*packages.Package) map[*packages.Package]entry {
 	settings := stamp(program)
 	analysis.Analyzer.Flags.VisitAll(func(f *flag.Flag) { settings += fmt.Sprintln(f.Name, f.Value) })
 
-	keys := map[*packages.Package]string{}
+	versions := versionsOf(pkgs)
 	entries := map[*packages.Package]entry{}
-	for pkg := range packages.Postorder(pkgs) {
+	for _, pkg := range pkgs {
 		key := sha256.New()
-		fmt.Fprintln(key, settings, pkg.ID)
-		for _, path := range slices.Sorted(maps.Keys(pkg.Imports)) {
-			fmt.Fprintln(key, keys[pkg.Imports[path]])
-		}
-		for _, name := range pkg.GoFiles {
-			fmt.Fprintln(key, stamp(name))
-		}
-		if pkg.Module != nil {
-			fmt.Fprintln(key, pkg.Module.GoVersion)
-		}
+		fmt.Fprintln(key, settings, versions[pkg])
 		// A fix goes by offsets, so the source that it is for must be the very same.
 		// A file's time is too coarse to show that.
-		if slices.Contains(pkgs, pkg) {
-			for _, name := range pkg.GoFiles {
-				source, err := os.ReadFile(name)
-				fmt.Fprintln(key, sha256.Sum256(source), err)
-			}
+		for _, name := range pkg.GoFiles {
+			source, err := os.ReadFile(name)
+			fmt.Fprintln(key, sha256.Sum256(source), err)
 		}
-		keys[pkg] = fmt.Sprintf("%x", key.Sum(nil))
-		entries[pkg] = entry{filepath.Join(dir, "plugsafe-vet", fmt.Sprintf("%x.json", sha256.Sum256([]byte(pkg.Dir)))), keys[pkg]}
+		entries[pkg] = entry{
+			path: filepath.Join(dir, "plugsafe-vet", fmt.Sprintf("%x.json", sha256.Sum256([]byte(pkg.Dir)))),
+			key:  fmt.Sprintf("%x", key.Sum(nil)),
+		}
 	}
 	return entries
+}
+
+// versionsOf returns a text for each package and dependency, which changes when
+// one of its files does, or one of a package that it imports.
+func versionsOf(pkgs []*packages.Package) map[*packages.Package]string {
+	versions := map[*packages.Package]string{}
+	for pkg := range packages.Postorder(pkgs) {
+		hash := sha256.New()
+		fmt.Fprintln(hash, pkg.ID)
+		for _, path := range slices.Sorted(maps.Keys(pkg.Imports)) {
+			fmt.Fprintln(hash, versions[pkg.Imports[path]])
+		}
+		for _, name := range pkg.GoFiles {
+			fmt.Fprintln(hash, stamp(name))
+		}
+		if pkg.Module != nil {
+			fmt.Fprintln(hash, pkg.Module.GoVersion)
+		}
+		versions[pkg] = fmt.Sprintf("%x", hash.Sum(nil))
+	}
+	return versions
 }
 
 // stamp returns a text that changes when a file does.
